@@ -1,0 +1,1 @@
+"""The assistant: its context, tools, runs and pages."""

@@ -1,0 +1,1 @@
+"""Spans: reading, storing, querying and showing them. Knows nothing of the assistant."""

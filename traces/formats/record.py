@@ -1,0 +1,35 @@
+"""A span as every reader hands it over, before it is given meaning."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Attributes = dict[str, Any]
+
+
+@dataclass(slots=True)
+class SpanRecord:
+    """Not frozen, because a frozen dataclass takes several times as long to build."""
+
+    trace_id: str  # 32 lower-case hex digits
+    span_id: str  # 16 lower-case hex digits
+    parent_span_id: str | None = None
+    name: str = ""
+    start_ns: int | None = None
+    end_ns: int | None = None
+    status: str = "unset"  # ok, error or unset
+    status_message: str = ""
+    otel_kind: str = ""  # internal, server, client, producer or consumer
+    attributes: Attributes = field(default_factory=dict)  # keys flat, as sent
+    resource: Attributes = field(default_factory=dict)  # may be shared between records: never change it
+    scope: Attributes = field(default_factory=dict)  # name, version, attributes; shared likewise
+    events: list[Attributes] = field(default_factory=list)  # name, time_ns, attributes
+    links: list[Attributes] = field(default_factory=list)  # trace_id, span_id, attributes
+    dropped: dict[str, int] = field(default_factory=dict)  # attributes, events, links: counts above zero
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """A record that could not be read or stored."""
+
+    place: str  # such as "line 12"
+    reason: str

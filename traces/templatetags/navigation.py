@@ -1,0 +1,51 @@
+"""What the top bar offers inside a project."""
+
+from dataclasses import dataclass
+
+from django import template
+from django.urls import NoReverseMatch, reverse
+from django.utils.encoding import escape_uri_path
+
+from traces import access
+from traces.models import Project
+
+register = template.Library()
+
+SECTIONS = {
+    "overview": "Overview",
+    "findings": "Findings",
+    "spans": "Spans",
+    "traces": "Traces",
+    "sessions": "Sessions",
+    "conversations": "Conversations",
+    "upload": "Upload",
+    "project-settings": "Settings",
+}
+SWITCHER_PROJECTS = 50  # the home page lists the rest
+
+
+@dataclass(frozen=True)
+class Section:
+    label: str
+    url: str
+    is_current: bool
+
+
+@register.simple_tag(takes_context=True)
+def project_sections(context: template.RequestContext) -> list[Section]:
+    path = escape_uri_path(context.request.path)
+    sections = []
+    for name, label in SECTIONS.items():
+        try:
+            url = reverse(name, args=[context["project"].slug])
+        except NoReverseMatch:
+            continue
+        # Every address in a project begins with the overview's.
+        sections.append(Section(label, url, path == url if name == "overview" else path.startswith(url)))
+    return sections
+
+
+@register.simple_tag(takes_context=True)
+def switchable_projects(context: template.RequestContext) -> list[Project]:
+    principal = access.from_request(context.request)
+    return list(access.projects(principal)[:SWITCHER_PROJECTS]) if principal else []

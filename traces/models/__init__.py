@@ -1,6 +1,23 @@
 """The tables of the traces app."""
 
 from traces.models.annotations import Annotation
+from traces.models.keys import ApiKey, FailedLogin, LoginLink
+from traces.models.limits import IngestLimit
+from traces.models.prices import Price
 from traces.models.projects import Membership, Project
+from traces.models.spans import Payload, Resource, Span, Trace
 
-__all__ = ["Annotation", "Membership", "Project"]
+__all__ = [
+    "Annotation",
+    "ApiKey",
+    "FailedLogin",
+    "IngestLimit",
+    "LoginLink",
+    "Membership",
+    "Payload",
+    "Price",
+    "Project",
+    "Resource",
+    "Span",
+    "Trace",
+]

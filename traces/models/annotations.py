@@ -8,8 +8,8 @@ from traces.models.projects import Project
 
 class Annotation(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="annotations", db_index=False)
-    trace_id = models.CharField(max_length=32)
-    span_id = models.CharField(max_length=16)
+    trace_id = models.CharField(max_length=32, db_collation="C")
+    span_id = models.CharField(max_length=16, db_collation="C")
     name = models.CharField(max_length=100)
     label = models.CharField(max_length=200)
     note = models.TextField(blank=True)

@@ -1,0 +1,1 @@
+"""The traces app in Django's admin. Importing a module registers its pages."""

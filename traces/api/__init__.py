@@ -1,0 +1,1 @@
+"""The REST routes for projects, spans, uploads and annotations."""

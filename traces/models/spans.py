@@ -1,0 +1,171 @@
+"""The span tables. `traces.ingest` writes them and `traces.query` reads them, both in SQL."""
+
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from traces.models.projects import Project
+
+# Compressed in the row while it fits a page: a value moved out of its row costs an index lookup to read.
+PACKED = "STORAGE MAIN COMPRESSION lz4"
+
+
+class PackedText(models.TextField):
+    def db_type(self, connection: Any) -> str:
+        return f"text {PACKED}"
+
+
+class PackedJSON(models.JSONField):
+    def db_type(self, connection: Any) -> str:
+        return f"jsonb {PACKED}"
+
+
+def _project() -> Any:
+    """A constraint would cost a lookup for each span. `traces.deletion` removes these rows instead."""
+    return models.ForeignKey(
+        Project, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
+    )
+
+
+def _label(null: bool = False) -> Any:
+    return models.TextField(db_collation="C", null=null)
+
+
+class Span(models.Model):
+    """The narrow row that tables and aggregates read. Null means unknown."""
+
+    project = _project()
+    start_time = models.DateTimeField(null=True)
+    end_time = models.DateTimeField(null=True)
+    latency_ms = models.FloatField(null=True)
+    resource_digest = models.BigIntegerField()
+
+    # Null on a span that only repeats another's usage, so a plain sum counts each call once.
+    prompt_tokens = models.BigIntegerField(null=True)
+    completion_tokens = models.BigIntegerField(null=True)
+    cached_tokens = models.BigIntegerField(null=True)
+    cache_write_tokens = models.BigIntegerField(null=True)
+    cost = models.FloatField(null=True)
+
+    input_chars = models.IntegerField(null=True)
+    output_chars = models.IntegerField(null=True)
+    dropped = models.IntegerField(null=True, help_text="Attributes, events and links that the SDK dropped.")
+
+    # What `traces.ingest.calls` needs to place a late span without reading its whole trace.
+    calls_below = models.SmallIntegerField()
+    reports_usage = models.BooleanField()
+    closes_cycle = models.BooleanField()
+    awaited_parent = models.BooleanField()
+
+    name = _label()
+    kind = _label()
+    status = _label()
+    trace_id = _label()
+    span_id = _label()
+    parent_span_id = _label(null=True)
+    model = _label(null=True)
+    provider = _label(null=True)
+    session = _label(null=True)
+    end_user = _label(null=True)
+    service = _label(null=True)
+    status_message = _label()
+    input_preview = _label(null=True)
+    output_preview = _label(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "span_id", "trace_id"], name="one_span")]
+        indexes = [
+            models.Index(fields=["project", "trace_id"], name="spans_of_trace"),
+            models.Index(fields=["project", "start_time", "id"], name="spans_by_time"),
+            models.Index(
+                fields=["project", "start_time", "id"], name="failed_spans", condition=Q(status="error")
+            ),
+            models.Index(
+                fields=["project", "session"], name="spans_of_session", condition=Q(session__isnull=False)
+            ),
+            models.Index(
+                fields=["project", "parent_span_id", "trace_id"],
+                name="early_children",
+                condition=Q(awaited_parent=True),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.span_id
+
+
+class Payload(models.Model):
+    """Everything else about the Span with the same id, uncut."""
+
+    id = models.BigIntegerField(primary_key=True)
+    project = _project()
+    start_ns = models.BigIntegerField(null=True)
+    end_ns = models.BigIntegerField(null=True)
+    otel_kind = models.TextField()
+    # The attributes that hold the input and output are left out of `attributes`, to be stored once.
+    input_key = models.TextField(null=True)  # noqa: DJ001
+    output_key = models.TextField(null=True)  # noqa: DJ001
+    name = PackedText()
+    status_message = PackedText()
+    input = PackedText(null=True)
+    output = PackedText(null=True)
+    attributes = PackedJSON()
+    extras = PackedJSON(null=True, help_text="Events, links and dropped counts.")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Resource(models.Model):
+    """A resource and scope, stored once for all the spans that share them."""
+
+    project = _project()
+    digest = models.BigIntegerField()
+    attributes = PackedJSON()
+    scope = PackedJSON()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_resource")]
+
+    def __str__(self) -> str:
+        return str(self.digest)
+
+
+class Trace(models.Model):
+    """A trace's totals. Whoever changes a trace's spans first locks this row."""
+
+    project = _project()
+    received = models.DateTimeField(db_default=Now())
+    start_time = models.DateTimeField(null=True)
+    end_time = models.DateTimeField(null=True)
+    root_start = models.DateTimeField(null=True)
+    prompt_tokens = models.BigIntegerField(null=True)
+    completion_tokens = models.BigIntegerField(null=True)
+    cost = models.FloatField(null=True)
+    spans = models.IntegerField()
+    errors = models.IntegerField()
+    calls = models.IntegerField()
+    # How many calls stand behind each sum: with none, the sum is unknown rather than zero.
+    prompt_calls = models.IntegerField()
+    completion_calls = models.IntegerField()
+    priced_calls = models.IntegerField()
+    rootless = models.BooleanField(help_text="Every span has a parent, so the earliest stands in as root.")
+    trace_id = _label()
+    root_span_id = _label()
+    name = _label()
+    session = _label(null=True)
+    end_user = _label(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "trace_id"], name="one_trace")]
+        indexes = [
+            models.Index(fields=["project", "start_time", "id"], name="traces_by_time"),
+            models.Index(
+                fields=["project", "session"], name="traces_of_session", condition=Q(session__isnull=False)
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.trace_id

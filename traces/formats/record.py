@@ -33,3 +33,14 @@ class Rejection:
 
     place: str  # such as "line 12"
     reason: str
+
+
+Item = SpanRecord | Rejection
+
+
+class FormatError(ValueError):
+    """A whole file or request cannot be read. The text says why, for the person who sent it."""
+
+
+class BadRecord(ValueError):
+    """One record cannot be read. Whoever knows its place turns this into a Rejection."""

@@ -1,0 +1,15 @@
+"""The fixed limits of the readers. Those that an admin sets are in `traces.limits`."""
+
+MIB = 1024 * 1024
+RECORD_SIZE = 64 * MIB  # one record as it is written in a file, escapes included
+REQUEST_SPANS = 500_000
+JSON_DEPTH = 200  # arrays and objects, counted from the top of a document
+VALUE_DEPTH = 64  # within one attribute
+PROTOBUF_VALUE_DEPTH = 30  # the protobuf library reads 100 messages deep, and a level takes three
+ARCHIVE_DEPTH = 3
+ARCHIVE_MEMBERS = 100_000
+INFLATED_SIZE = 2048 * MIB
+REJECTIONS_BEFORE_A_SPAN = 10_000
+
+TOO_DEEP = "[nested too deeply to keep]"
+TOO_LARGE = f"the record is larger than {RECORD_SIZE // MIB} MiB; shorten its largest values"

@@ -1,0 +1,197 @@
+"""Reads OTLP protobuf.
+
+The three envelopes are walked by hand and each span is parsed alone, so that memory does not grow with
+the message and a span that the protobuf library refuses costs no other.
+"""
+
+import base64
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from traces.formats import bounds, ids, protobuf_repair
+from traces.formats.record import Attributes, BadRecord, FormatError, Item, Rejection, SpanRecord
+
+KINDS = {1: "internal", 2: "server", 3: "client", 4: "producer", 5: "consumer"}
+STATUSES = {1: "ok", 2: "error"}
+
+_VARINT, _BYTES = 0, 2
+_FIXED_WIDTHS = {1: 8, 5: 4}
+_SCOPE_SPANS = (2, 1000)  # 1000 is instrumentation_library_spans, from before OTLP 0.19
+_NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
+
+M = TypeVar("M", bound=Message)
+
+
+class _Wire:
+    """A forward-only cursor over protobuf's wire format."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.read = stream.read
+        self.at = 0
+
+    def fields(self, size: int | None) -> Iterator[tuple[int, int]]:
+        """The number and size of each length-delimited field. What the caller leaves unread is skipped."""
+        end = None if size is None else self.at + size
+        while end is None or self.at < end:
+            first = self.read(1)
+            if not first and end is None:
+                return
+            number, kind = divmod(self._varint(first), 8)
+            if number == 0 or kind not in (_BYTES, _VARINT, *_FIXED_WIDTHS):
+                raise self._broken("a field has an impossible tag")
+            if kind == _VARINT:
+                self._varint(self.read(1))
+                continue
+            length = self._varint(self.read(1)) if kind == _BYTES else _FIXED_WIDTHS[kind]
+            after = self.at + length
+            if end is not None and after > end:
+                raise self._broken("a field is longer than the message that holds it")
+            if kind == _BYTES:
+                yield number, length
+            while self.at < after:
+                self.take(min(after - self.at, bounds.MIB))
+
+    def take(self, size: int) -> bytes:
+        if size > bounds.RECORD_SIZE:
+            raise BadRecord(bounds.TOO_LARGE)
+        data = self.read(size)
+        self.at += len(data)
+        if len(data) < size:
+            raise self._broken("the data ends in the middle of a field")
+        return data
+
+    def _varint(self, byte: bytes) -> int:
+        value = shift = 0
+        while byte and shift < 70:
+            self.at += 1
+            value |= (byte[0] & 0x7F) << shift
+            if byte[0] < 0x80:
+                return value
+            byte, shift = self.read(1), shift + 7
+        raise self._broken("the data ends in the middle of a field")
+
+    def _broken(self, reason: str) -> FormatError:
+        return FormatError(f"Not valid OTLP protobuf at byte {self.at:,}: {reason}.")
+
+
+def read(stream: IO[bytes]) -> Iterator[Item]:
+    """One request, or several written one after another, which protobuf reads as one."""
+    return _request(_Wire(stream), None, itertools.count(1))
+
+
+def read_framed(stream: IO[bytes]) -> Iterator[Item]:
+    """Requests that each follow their length in four bytes, as the Collector's file exporter writes them."""
+    wire, numbers = _Wire(stream), itertools.count(1)
+    while first := stream.read(1):
+        wire.at += 1
+        yield from _request(wire, int.from_bytes(first + wire.take(3)), numbers)
+
+
+def _request(wire: _Wire, size: int | None, numbers: Iterator[int]) -> Iterator[Item]:
+    for number, length in wire.fields(size):
+        if number != 1:
+            continue
+        resource: Attributes = {}
+        try:
+            for inner, inner_length in wire.fields(length):
+                if inner == 1:
+                    resource.update(_attributes(_parse(Resource, wire.take(inner_length)).attributes))
+                elif inner in _SCOPE_SPANS:
+                    yield from _scope_spans(wire, inner_length, resource, numbers)
+        except BadRecord as error:
+            raise FormatError(
+                f"A resource or scope before byte {wire.at:,} is unreadable: {error}."
+            ) from None
+
+
+def _scope_spans(wire: _Wire, size: int, resource: Attributes, numbers: Iterator[int]) -> Iterator[Item]:
+    scope: Attributes = {}
+    for number, length in wire.fields(size):
+        if number == 2:
+            position = next(numbers)
+            try:
+                yield _record(_parse(Span, wire.take(length)), resource, scope)
+            except BadRecord as error:
+                yield Rejection(f"span {position}", str(error))
+        elif number == 1:
+            sent = _parse(InstrumentationScope, wire.take(length))
+            parts = {"name": sent.name, "version": sent.version, "attributes": _attributes(sent.attributes)}
+            scope.update({key: value for key, value in parts.items() if value})
+
+
+def _parse(kind: type[M], data: bytes) -> M:
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        pass
+    try:
+        return kind.FromString(protobuf_repair.repair(kind.DESCRIPTOR, data))
+    except DecodeError:
+        raise BadRecord("it is not valid protobuf") from None
+
+
+def _record(span: Span, resource: Attributes, scope: Attributes) -> SpanRecord:
+    trace_id, span_id, parent, status = span.trace_id, span.span_id, span.parent_span_id, span.status
+    if len(trace_id) != 16 or trace_id == _NO_TRACE:
+        raise ids.refusal("trace id", trace_id.hex(), ids.TRACE_DIGITS)
+    if len(span_id) != 8 or span_id == _NO_SPAN:
+        raise ids.refusal("span id", span_id.hex(), ids.SPAN_DIGITS)
+    record = SpanRecord(
+        trace_id.hex(),
+        span_id.hex(),
+        parent.hex() if len(parent) == 8 and parent != _NO_SPAN else None,
+        span.name,
+        span.start_time_unix_nano or None,
+        span.end_time_unix_nano or None,
+        STATUSES.get(status.code, "unset"),
+        status.message,
+        KINDS.get(span.kind, ""),
+        _attributes(span.attributes),
+        resource,
+        scope,
+        [_event(event) for event in events] if (events := span.events) else [],
+        [_link(link) for link in links] if (links := span.links) else [],
+        {},
+    )
+    if record.parent_span_id is None and any(parent):
+        record.attributes["original.parent_span_id"] = parent.hex()
+    dropped = span.dropped_attributes_count, span.dropped_events_count, span.dropped_links_count
+    if any(dropped):
+        record.dropped = {k: n for k, n in zip(("attributes", "events", "links"), dropped, strict=True) if n}
+    return record
+
+
+def _event(event: Span.Event) -> Attributes:
+    attributes = _attributes(event.attributes)
+    return {"name": event.name, "time_ns": event.time_unix_nano or None, "attributes": attributes}
+
+
+def _link(link: Span.Link) -> Attributes:
+    attributes = _attributes(link.attributes)
+    return {"trace_id": link.trace_id.hex(), "span_id": link.span_id.hex(), "attributes": attributes}
+
+
+def _attributes(pairs: Any) -> Attributes:
+    # A slice is one call, where iterating the container ends by raising. Most values are strings.
+    listed: Iterable[KeyValue] = pairs[:]
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in listed}
+
+
+def _value(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_value(element) for element in value.array_value.values]
+        case "kvlist_value":
+            return _attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case scalar:
+            return getattr(value, scalar)

@@ -156,9 +156,14 @@ def _usage(found: dict[str, Any], attributes: Attributes, kind: str) -> usage.Us
             get("prompt_tokens"), get("completion_tokens"), get("cached_tokens"), get("cache_write_tokens")
         )
         return usage.settle(counts, get("total_tokens"))
-    if "usage" not in found and kind == "llm" and "mlflow.spanOutputs" in attributes:
-        return usage.in_response(parsed(get("output"))) or _UNKNOWN  # MLflow 2 has no usage attribute
+    if "usage" not in found and _leaves_usage_in_output(attributes, kind):
+        return usage.in_response(parsed(get("output"))) or _UNKNOWN
     return get("usage", _UNKNOWN)
+
+
+def _leaves_usage_in_output(attributes: Attributes, kind: str) -> bool:
+    """MLflow 2 and LangSmith's SDK have no attribute for it."""
+    return kind == "llm" and ("mlflow.spanType" in attributes or "langsmith.span.kind" in attributes)
 
 
 def _is_wrapper(record: SpanRecord) -> bool:

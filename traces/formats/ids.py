@@ -15,7 +15,7 @@ _BASE64 = {
     SPAN_DIGITS: re.compile(r"[\w+/-]{11}=", re.ASCII).fullmatch,
 }
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
-_PREFIXED = re.compile(r"(?:0[xX]|tr-|trace_)([0-9a-fA-F]+)").fullmatch
+_PREFIXED = re.compile(r"(?:0[xX]|tr-|trace_|trace:/[^/]*/)([0-9a-fA-F]+)").fullmatch
 _NOTHING = {"", "none", "null", "nan", "undefined", "<na>"}
 
 
@@ -44,6 +44,8 @@ def loose(value: Any, digits: int) -> tuple[str | None, str | None]:
 
     What does not fit is hashed, not cut: UUIDs made in the same second share their first half.
     """
+    if isinstance(value, bytes):
+        value = value.hex() if len(value) == digits // 2 else value.decode(errors="replace")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, int) and not isinstance(value, bool):

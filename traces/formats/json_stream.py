@@ -7,10 +7,10 @@ integers that real traces hold. This module only decides how much to hand it at 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, Any
 
 from traces.formats import bounds
+from traces.formats.record import Unreadable
 from traces.formats.spool import LongList, Spool
 
 CHUNK = 256 * 1024
@@ -28,14 +28,8 @@ _NOT_SPACE = re.compile(r"[^ \t\r\n\x1e\ufeff]").search
 _OPENS_VALUE = re.compile(r'\{|\[\s*(?:[{\["\]]|\Z)').match
 _STRUCTURE = re.compile(r'["\[\]{}]').search
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL).match
+_MOST_STRAY_LINES = 1000  # in a row; the rest are passed over at speed
 _MARGIN = 16  # a token cut by the end of the buffer fails at most this far before it
-
-
-@dataclass(frozen=True, slots=True)
-class Unreadable:
-    """Stands in for a value that could not be parsed."""
-
-    reason: str
 
 
 class _Broken(Exception):
@@ -56,6 +50,8 @@ class JsonStream:
 
     def document(self) -> Any:
         """The one value that the text holds, or Unreadable."""
+        self._fill(WHOLE)
+        self._fill(1)  # finds the end, so that an ordinary document is parsed only once
         value = self._guarded()
         if self.fault:
             return Unreadable(self.fault)
@@ -70,10 +66,9 @@ class JsonStream:
         while first := self._peek():
             line = self._line()
             if not _OPENS_VALUE(self._buffer, self._at):
-                if len(stray) < bounds.REJECTIONS_BEFORE_A_SPAN:
-                    start = self._buffer[self._at : self._at + 60].partition("\n")[0]
-                    stray.append((f"line {line}", Unreadable(f"it is not JSON, but text starting {start!r}")))
-                self._skip_to("\n")
+                start = self._buffer[self._at : self._at + 60].partition("\n")[0]
+                stray.append((f"line {line}", Unreadable(f"it is not JSON, but text starting {start!r}")))
+                self._skip_to("\n" if len(stray) < _MOST_STRAY_LINES else "\n{")
                 continue
             if first == "[":
                 yield from self._top_array()
@@ -92,9 +87,6 @@ class JsonStream:
         self._at += 1
         number = 0
         while (first := self._peek()) not in ("]", ""):
-            if first == ",":
-                self._at += 1
-                continue
             number += 1
             before = self._buffer[max(0, self._at - 40) : self._at]
             margin = before[before.rfind("\n") :]  # the next record starts at the same indentation
@@ -102,6 +94,8 @@ class JsonStream:
             if self.fault and not self._recover((margin if margin.isspace() else "\n") + "{"):
                 return
             self._spool.clear()
+            if self._peek() == ",":
+                self._at += 1
         if not first:
             yield f"line {self._line()}", Unreadable("the file ends before its array does; it may be cut off")
         self._at += len(first)
@@ -153,7 +147,7 @@ class JsonStream:
             held = len(self._buffer) - self._at
             if held >= limit:
                 raise _TooLong
-            self._fill(min(max(held, CHUNK), limit - held))
+            self._fill(min(max(3 * held, CHUNK), limit - held))
 
     def _array(self, depth: int, may_be_long: bool) -> LongList | list[Any]:
         elements, batch, batch_start = LongList(self._spool), [], self._position()
@@ -163,7 +157,12 @@ class JsonStream:
                     batch.append(self._value(depth, may_be_long))
                 except _TooLong:
                     batch.append(Unreadable(bounds.TOO_LARGE))
-                if may_be_long and self._position() - batch_start > CHUNK:
+                size = self._position() - batch_start
+                if not may_be_long and size > bounds.RECORD_SIZE:
+                    batch.clear()  # the object around it is refused for its size
+                elif may_be_long and size > CHUNK:
+                    if len(batch) > CHUNK // 16:
+                        raise _Broken("it holds a very long array of values too small to be spans")
                     elements.extend(batch)
                     batch, batch_start = [], self._position()
         except _Broken as error:

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Iterator
 
 from traces.formats import bounds, otlp_json, otlp_protobuf
-from traces.formats.json_stream import JsonStream, Unreadable
-from traces.formats.record import FormatError, Item
+from traces.formats.json_stream import JsonStream
+from traces.formats.record import FormatError, Item, Unreadable
 from traces.formats.spool import Spool
 
 

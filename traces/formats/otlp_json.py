@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from traces.formats import bounds, ids, scalars
-from traces.formats.json_stream import Unreadable
-from traces.formats.record import Attributes, BadRecord, Item, Rejection, SpanRecord
+from traces.formats.record import Attributes, BadRecord, Item, Rejection, SpanRecord, Unreadable
 from traces.formats.spool import LISTS
 
 _RESOURCE_SPANS = ("resourceSpans", "resource_spans", "batches")

@@ -35,6 +35,13 @@ class Rejection:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Stands where a value could not be parsed, until a reader meets it and knows its place."""
+
+    reason: str
+
+
 Item = SpanRecord | Rejection
 
 

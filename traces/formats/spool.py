@@ -1,10 +1,13 @@
 """Keeps the elements of a JSON array that is too long for memory in a temporary file."""
 
 import io
+import itertools
 import pickle
 import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
+
+from traces.formats import bounds
 
 
 class Spool:
@@ -17,7 +20,10 @@ class Spool:
     def put(self, elements: list[Any]) -> int:
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - closed by clear()
         offset = self._file.seek(0, io.SEEK_END)
-        _Pickler(self._file, pickle.HIGHEST_PROTOCOL).dump(elements)
+        try:
+            _Pickler(self._file, pickle.HIGHEST_PROTOCOL).dump(elements)
+        except RecursionError:  # the JSON parser goes twice as deep as pickle does
+            return self.put([_cut(element, bounds.JSON_DEPTH) for element in elements])
         self.written = self._file.tell()
         return offset
 
@@ -50,6 +56,15 @@ class LongList:
 
 
 LISTS = (list, LongList)
+
+
+def _cut(value: Any, depth: int) -> Any:
+    if not isinstance(value, list | dict):
+        return value
+    if depth == 0:
+        return bounds.TOO_DEEP
+    cut = [*map(_cut, value.values() if isinstance(value, dict) else value, itertools.repeat(depth - 1))]
+    return dict(zip(value, cut, strict=True)) if isinstance(value, dict) else cut
 
 
 class _Pickler(pickle.Pickler):

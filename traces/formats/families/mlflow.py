@@ -1,0 +1,35 @@
+"""MLflow's traces, versions 2 and 3: `Trace.to_json()`, and the rows of `search_traces`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from traces.formats import scalars
+from traces.formats.families import flatten
+from traces.formats.families.fields import Around, Fields, Step, Within
+from traces.formats.literals import structure
+
+_METADATA = ("tracemetadata", "requestmetadata")
+_SHARED = ("mlflow.trace.session", "mlflow.trace.user")
+_REPEATED = ("mlflow.traceInputs", "mlflow.traceOutputs")  # the root span has them whole
+
+
+def claims(fields: Fields) -> bool:
+    is_trace = fields.has("info") and "spans" in scalars.mapping(fields.get("data"))
+    return is_trace or (fields.has("spans") and fields.has(*_METADATA))
+
+
+def read(fields: Fields, around: Around) -> Iterator[Step]:
+    info = Fields(scalars.mapping(fields.get("info"))) if fields.has("info") else fields
+    metadata = flatten.attributes(info.get(*_METADATA))
+    root = {key: value for key, value in metadata.items() if key not in _REPEATED}
+    root |= {f"mlflow.tags.{key}": value for key, value in flatten.attributes(info.get("tags")).items()}
+    root["mlflow.assessments"] = structure(info.get("assessments")) or None
+    inner = replace(
+        around,
+        trace_id=info.get("traceid", "requestid"),
+        attributes={key: metadata.get(key) for key in _SHARED},
+        root_attributes=root,
+    )
+    yield Within(
+        "spans", fields.get("spans") or scalars.mapping(fields.get("data")).get("spans") or [], inner
+    )

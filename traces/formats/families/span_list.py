@@ -1,0 +1,177 @@
+"""Span records as scripts, data frames and console exporters dump them, flat or nested.
+
+Phoenix, Arize, TRAIL and the Python and JavaScript SDKs differ only in spelling. Families with more to them
+take out what is their own and leave the rest to `build`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from traces.formats import ids, otlp_json, scalars, times
+from traces.formats.families import flatten, spellings
+from traces.formats.families.fields import Around, Fields, Step, Within
+from traces.formats.literals import structure
+from traces.formats.record import Attributes, SpanRecord
+
+
+def claims(fields: Fields) -> bool:
+    if fields.has("contextspanid", "spanid"):
+        return fields.has(*spellings.NAME, *spellings.START)
+    # Anything may have an id and a time, so it takes more to be a span; with `spans`, it is their trace.
+    has_more = fields.has(*spellings.PARENT_ID, *spellings.ATTRIBUTES, "children", "childspans") or (
+        fields.has(*spellings.TRACE_ID) and fields.has(*spellings.END, *spellings.DURATIONS)
+    )
+    return fields.has("id", "runid") and fields.has(*spellings.START) and has_more and not fields.has("spans")
+
+
+def read(fields: Fields, around: Around) -> Iterator[Step]:
+    children = fields.take(*spellings.CHILDREN)
+    if children and not (fields.get(*spellings.TRACE_ID) or around.trace_id):
+        around = replace(around, trace_id=fields.get(*spellings.SPAN_ID, "id"))  # a tree is one trace
+    record = build(fields, around)
+    yield record
+    yield from descend(children, record, around)
+
+
+def descend(children: Any, parent: SpanRecord, around: Around) -> Iterator[Within]:
+    children = structure(children)
+    if isinstance(children, list):  # some list only the ids of their children
+        children = [child for child in children if not isinstance(child, str) or child.startswith(("{", "["))]
+    if children:
+        yield Within(
+            "children", children, replace(around, trace_id=parent.trace_id, parent_span_id=parent.span_id)
+        )
+
+
+def build(fields: Fields, around: Around, own: Attributes | None = None) -> SpanRecord:
+    """`own` holds attributes that the caller has already made of fields."""
+    attributes = {**flatten.attributes(fields.take(*spellings.ATTRIBUTES)), **(own or {})}
+    record = _identified(fields, around, attributes)
+    record.name = scalars.text(fields.take(*spellings.NAME))
+    _set_kind(record, fields)
+    _set_times(record, fields)
+    _set_status(record, fields)
+    record.resource = _resource(fields) or around.resource
+    record.scope = _scope(fields)
+    record.events = [
+        _event(Fields(each)) for each in scalars.objects(structure(fields.take(*spellings.EVENTS)))
+    ]
+    record.links = [_link(Fields(each)) for each in scalars.objects(structure(fields.take(*spellings.LINKS)))]
+    for what in ("attributes", "events", "links"):
+        if count := scalars.count(fields.take(f"dropped{what}count", f"dropped{what}")):
+            record.dropped[what] = count
+    _keep_the_rest(record, fields, around)
+    return record
+
+
+def _identified(fields: Fields, around: Around, attributes: Attributes) -> SpanRecord:
+    sent_trace, sent_span = (
+        fields.take(*spellings.TRACE_ID) or around.trace_id,
+        fields.take(*spellings.SPAN_ID),
+    )
+    if not fields.has("contextspanid", "spanid"):
+        sent_span = fields.take("id") or sent_span
+    trace_id, original_trace = ids.loose(sent_trace, ids.TRACE_DIGITS)
+    span_id, original_span = ids.loose(sent_span, ids.SPAN_DIGITS)
+    if span_id is None:
+        raise ids.refusal("span id", sent_span, ids.SPAN_DIGITS)
+    if trace_id is None:
+        raise ids.refusal("trace id", sent_trace, ids.TRACE_DIGITS)
+    originals = {"original.trace_id": original_trace, "original.span_id": original_span}
+    attributes.update({key: value for key, value in originals.items() if value})
+    parent = ids.loose(fields.take(*spellings.PARENT_ID), ids.SPAN_DIGITS)[0] or around.parent_span_id
+    return SpanRecord(trace_id, span_id, parent, attributes=attributes)
+
+
+def _set_kind(record: SpanRecord, fields: Fields) -> None:
+    is_javascript = "spanContext" in fields.raw or "_spanContext" in fields.raw or fields.has("timestamp")
+    is_javascript = is_javascript or isinstance(fields.get("starttime"), list)
+    for name in spellings.KIND:
+        kind = fields.take(name)
+        if type(kind) is int and is_javascript:
+            kind += 1  # its SpanKind starts at zero
+        if otel_kind := scalars.otel_kind(kind):
+            record.otel_kind = otel_kind
+        elif isinstance(kind, str) and kind.upper() not in ("UNKNOWN", "SPAN_KIND_UNSPECIFIED"):
+            record.attributes.setdefault("openinference.span.kind", kind)
+
+
+def _set_times(record: SpanRecord, fields: Fields) -> None:
+    is_nanoseconds = fields.has("starttimeunixnano", "starttimens", "startns")
+    unit = 1 if is_nanoseconds else None
+    start, end = fields.take(*spellings.START), fields.take(*spellings.END)
+    record.start_ns, record.end_ns = times.instant(start, unit), times.instant(end, unit)
+    # OpenTelemetry's ClickHouse schema, which TRAIL follows, has a written time and nanoseconds.
+    implied = unit or times.unit_of(start) or (1 if fields.has("spanattributes") else None)
+    for name, own_unit in spellings.DURATIONS.items() if record.start_ns else ():
+        length = times.duration(fields.get(name), own_unit or implied) if fields.has(name) else None
+        if length is not None:
+            fields.drop(name)
+            record.end_ns = record.end_ns or (record.start_ns or 0) + length
+    for side, sent, understood in (("start", start, record.start_ns), ("end", end, record.end_ns)):
+        if sent and not understood:
+            record.attributes[f"original.{side}_time"] = sent
+
+
+def _set_status(record: SpanRecord, fields: Fields) -> None:
+    record.status = scalars.status(fields.take(*spellings.STATUS))
+    record.status_message = scalars.text(fields.take(*spellings.STATUS_MESSAGE))
+    error = fields.take(*spellings.ERROR)
+    if error and scalars.text(error).lower() not in ("false", "none", "null", "0"):
+        record.status = "error"
+        message = scalars.mapping(error).get("message") or ("" if error is True else error)
+        record.status_message = record.status_message or scalars.text(message)
+
+
+def _resource(fields: Fields) -> Attributes:
+    sent = structure(fields.take(*spellings.RESOURCE))
+    holder = scalars.mapping(sent)
+    if isinstance(pairs := holder.get("_rawAttributes"), list):  # the JavaScript SDK's own field
+        sent = {str(pair[0]): pair[1] for pair in pairs if isinstance(pair, list) and len(pair) == 2}
+    resource = flatten.attributes(holder.get("attributes", holder.get("_attributes", sent)))
+    if service := fields.take(*spellings.SERVICE):
+        resource.setdefault("service.name", scalars.text(service))
+    return resource
+
+
+def _scope(fields: Fields) -> Attributes:
+    sent = structure(fields.take(*spellings.SCOPE))
+    if not isinstance(sent, dict):
+        sent = {"name": sent or fields.take("scopename"), "version": fields.take("scopeversion")}
+    return otlp_json.read_scope(sent)
+
+
+def _event(fields: Fields) -> Attributes:
+    name, time = scalars.text(fields.take(*spellings.EVENT_NAME)), fields.take(*spellings.EVENT_TIME)
+    fields.drop("droppedattributescount")
+    attributes = flatten.attributes(fields.take(*spellings.ATTRIBUTES))
+    return {"name": name, "time_ns": times.instant(time), "attributes": fields.rest() | attributes}
+
+
+def _link(fields: Fields) -> Attributes:
+    return {
+        "trace_id": ids.loose(fields.take(*spellings.TRACE_ID), ids.TRACE_DIGITS)[0] or "",
+        "span_id": ids.loose(fields.take(*spellings.SPAN_ID), ids.SPAN_DIGITS)[0] or "",
+        "attributes": flatten.attributes(fields.take(*spellings.ATTRIBUTES)),
+    }
+
+
+def _keep_the_rest(record: SpanRecord, fields: Fields, around: Around) -> None:
+    fields.drop(*spellings.IGNORED)
+    lifted = {key: fields.take(*names) for key, names in spellings.LIFTED.items()}
+    resource: Attributes = {}
+    for key, value in fields.rest().items():
+        owner, _, name = key.partition(".")
+        if name and owner.lower() == "resource":
+            flatten.add_column(resource, name.removeprefix("attributes."), value)
+        else:
+            flatten.add_column(
+                record.attributes, name if name and owner.lower() == "attributes" else key, value
+            )
+    if resource:
+        record.resource = record.resource | resource
+    inherited = around.attributes | (around.root_attributes if record.parent_span_id is None else {})
+    for key, value in (*lifted.items(), *inherited.items()):
+        if value is not None:
+            record.attributes.setdefault(key, value)

@@ -1,0 +1,149 @@
+"""Tells a file's format by its content and reads it, reporting what it cannot read."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from traces.formats import archives, bounds, csv_rows, otlp_protobuf, printed
+from traces.formats.json_stream import JsonStream
+from traces.formats.record import FormatError, Item, Rejection
+from traces.formats.search import spans_in
+from traces.formats.spool import Spool
+
+ACCEPTED = (
+    "Accepted: OTLP as JSON, JSON Lines or protobuf; Tempo, Jaeger, Zipkin and console exporter output;"
+    " Phoenix, Arize, Langfuse, LangSmith and MLflow exports; and lists of spans as JSON, CSV or Parquet."
+    " Any of them may be gzipped or zipped."
+)
+_OTHER_FILES = {
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"SQLite format": "an SQLite database",
+    b"\x28\xb5\x2f\xfd": "Zstandard-compressed data, which must be unpacked first",
+    b"\xfd7zXZ": "xz-compressed data, which must be unpacked first",
+    b"BZh9": "bzip2-compressed data, which must be unpacked first",
+    b"\xd0\xcf\x11\xe0": "an Excel or other Office document; save the sheet as CSV",
+}
+_CONTROL = re.compile("[\x00-\x08]")
+
+
+class Reading:
+    """Iterates the spans of one file and the records that it had to reject, always in the same order.
+
+    Raises FormatError if the file holds no span, or inflates past `inflated_limit`.
+    """
+
+    def __init__(self, stream: IO[bytes], name: str, inflated_limit: int = bounds.INFLATED_SIZE) -> None:
+        self._stream, self._name = stream, name
+        self._size = stream.seek(0, io.SEEK_END) if stream.seekable() else 0
+        self._allowance = archives.Allowance(inflated_limit)
+        self._spool = Spool()
+        self._before_spool = 0.0
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. A long array is read into the spool first, and counts as it comes out."""
+        position = min(self._stream.tell() / self._size, 1.0) if self._size else 0.0
+        if not self._spool.written:
+            self._before_spool = position
+            return position
+        share = self._spool.consumed / self._spool.written
+        return self._before_spool + (position - self._before_spool) * share
+
+    def __iter__(self) -> Iterator[Item]:
+        if self._size:
+            self._stream.seek(0)
+        try:
+            yield from _requiring_a_span(self._items(self._stream, 0))
+        except archives.TooLarge as error:
+            raise FormatError(f"{self._name}: {error}") from None
+        except FormatError as error:
+            raise FormatError(f"{self._name} holds no traces. {error} {ACCEPTED}") from None
+        finally:
+            self._spool.clear()
+
+    def _items(self, source: Any, depth: int) -> Iterator[Item]:
+        raw = archives.Inflated(source, self._allowance, depth)
+        stream = io.BufferedReader(raw, archives.HEAD)
+        head = stream.peek(archives.HEAD)
+        whole = source if depth == 0 and self._size and head.startswith((b"PK", b"PAR1")) else stream
+        if not head.strip() and len(head) < archives.HEAD and not raw.damage:
+            raise FormatError("It is empty.")
+        if archives.is_archive(head):
+            yield from self._members(whole, head, depth + 1)
+        elif head.startswith(b"PAR1"):
+            from traces.formats import parquet_rows  # pyarrow takes 100 MB and half a second
+
+            with archives.seekable(whole) as file:
+                yield from spans_in(parquet_rows.rows(file, self._allowance.limit))
+        elif b"\x12" in head and head.startswith(b"\n"):
+            yield from otlp_protobuf.read(stream)
+        elif b"\x12" in head and head[0] < 8 and head[4:5] == b"\n":
+            yield from otlp_protobuf.read_framed(stream)
+        else:
+            yield from spans_in(self._text_values(stream, head))
+        if raw.damage:
+            raise FormatError(f"Reading stopped early: {raw.damage}.")
+
+    def _members(self, stream: IO[bytes], head: bytes, depth: int) -> Iterator[Item]:
+        if depth > bounds.ARCHIVE_DEPTH:
+            raise FormatError(
+                f"It is packed more than {bounds.ARCHIVE_DEPTH} archives deep. Unpack it first."
+            )
+        for name, member in archives.members(stream, head, self._allowance):
+            if not name:
+                yield from self._items(member, depth)
+                continue
+            try:
+                for item in _requiring_a_span(self._items(member, depth)):
+                    is_rejection = isinstance(item, Rejection)
+                    yield Rejection(f"{name}, {item.place}", item.reason) if is_rejection else item
+            except archives.TooLarge:
+                raise
+            except FormatError as error:
+                yield Rejection(name, f"it holds no traces. {error}".removesuffix("."))
+
+    def _text_values(self, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, Any]]:
+        encoding = json.detect_encoding(head)
+        opening = head.decode(encoding, "replace")
+        other = next((what for magic, what in _OTHER_FILES.items() if head.startswith(magic)), None)
+        if other or len(_CONTROL.findall(opening[:1024])) > 8:
+            raise FormatError(f"It is {other or 'binary data of an unknown kind'}.")
+        if header := csv_rows.find_header(opening):
+            return csv_rows.rows(io.TextIOWrapper(stream, encoding, "replace", newline=""), header)
+        text = io.TextIOWrapper(stream, encoding, "replace")
+        if printed.is_multipart(opening[:2048]):
+            return printed.multipart_runs(text)
+        if printed.is_javascript_log(opening):
+            return printed.javascript_objects(text)
+        return JsonStream(text, self._spool).values()
+
+
+def _requiring_a_span(items: Iterator[Item]) -> Iterator[Item]:
+    """Until a span is seen, a fault says that this is no trace file. After it, only that a part is lost."""
+    held: list[Rejection] = []
+    for item in items:
+        if not isinstance(item, Rejection):
+            break
+        held.append(item)
+        if len(held) >= bounds.REJECTIONS_BEFORE_A_SPAN:
+            raise _nothing_in(held)
+    else:
+        raise _nothing_in(held)
+    yield from held
+    yield item
+    try:
+        yield from items
+    except archives.TooLarge:
+        raise
+    except FormatError as error:
+        yield Rejection("the rest of the file", str(error).removesuffix("."))
+
+
+def _nothing_in(rejections: list[Rejection]) -> FormatError:
+    if not rejections:
+        return FormatError("Its lists of spans are empty.")
+    return FormatError(f"At {rejections[0].place}, {rejections[0].reason}.")

@@ -1,0 +1,100 @@
+"""Finds the spans in parsed values, however they are wrapped, and hands each to its family."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from traces.formats import bounds
+from traces.formats.families import FAMILIES, flatten, spellings
+from traces.formats.families.fields import Around, Fields, Step, Within, is_blank
+from traces.formats.literals import structure
+from traces.formats.record import BadRecord, Item, Rejection, Unreadable
+from traces.formats.spool import LISTS, LongList
+
+_LISTS_SPANS = re.compile(r".*(spans|traces|runs|observations)|data|post|patch", re.IGNORECASE).fullmatch
+
+
+def spans_in(values: Iterable[tuple[str, Any]]) -> Iterator[Item]:
+    """`values` are the top-level records of one file, each with its place."""
+    search, trace_of = _Search(), dict[Any, Any]()
+    for place, value in values:
+        yield from search.run(Within("", value, Around(place, trace_of=trace_of)))
+
+
+class _Search:
+    """Keeps its own stack, since spans may be nested deeper than Python recurses."""
+
+    def __init__(self) -> None:
+        self._found = 0
+
+    def run(self, start: Within) -> Iterator[Item]:
+        stack = [self._open(start)]
+        while stack:
+            step = next(stack[-1], None)
+            if step is None:
+                stack.pop()
+            elif isinstance(step, Within):
+                stack.append(self._open(step))
+            else:
+                self._found += 1
+                yield step
+
+    def _open(self, within: Within) -> Iterator[Step]:
+        value = structure(within.value) if within.is_expected else within.value
+        place = ", ".join(filter(None, (within.around.place, within.key)))
+        if isinstance(value, LISTS):
+            for index, element in enumerate(value):
+                if within.is_expected or isinstance(element, dict | list | LongList | Unreadable):
+                    yield replace(within, key=f"{within.key[-100:]}[{index}]", value=element)
+        elif isinstance(value, dict):
+            try:
+                yield from self._record(Fields(value), within, place)
+            except BadRecord as error:
+                yield Rejection(place, str(error))
+        elif isinstance(value, Unreadable):
+            yield Rejection(place, value.reason)
+        elif value == bounds.TOO_DEEP:
+            yield Rejection(place, f"it is nested more than {bounds.JSON_DEPTH} levels deep; list spans flat")
+        elif within.is_expected and value is not None:
+            yield Rejection(place, f"it is not a span, but the value {repr(value)[:40]}")
+
+    def _record(self, fields: Fields, within: Within, place: str) -> Iterator[Step]:
+        for family in FAMILIES:
+            if family.claims(fields):
+                yield from family.read(fields, within.around)
+                return
+        lists = {
+            key: value for key, value in fields.raw.items() if _LISTS_SPANS(key[:100]) and _is_holder(value)
+        }
+        around, before = _inherited(fields, within.around), self._found
+        for key, value in lists.items():
+            yield Within(key, value, around, is_expected=not isinstance(value, dict))
+        for key, value in fields.raw.items() if self._found == before else ():
+            if key not in lists and _is_holder(value):
+                yield Within(key, structure(value), around, is_expected=False)
+        if within.is_expected and self._found == before and [] not in lists.values():
+            raise BadRecord(_why_not_a_span(fields))
+
+
+def _is_holder(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.startswith(("{", "["))
+    return isinstance(value, dict | list | LongList | Unreadable)
+
+
+def _inherited(envelope: Fields, around: Around) -> Around:
+    resource = envelope.get(*spellings.RESOURCE)
+    if isinstance(resource, dict):
+        around = replace(around, resource=flatten.attributes(resource.get("attributes", resource)))
+    trace_id = envelope.get(*spellings.TRACE_ID) or (envelope.get("id") if envelope.has("spans") else None)
+    return replace(around, trace_id=trace_id) if trace_id else around
+
+
+def _why_not_a_span(fields: Fields) -> str:
+    names = [key[:40] for key, value in fields.raw.items() if not is_blank(value)]
+    if not names:
+        return "it is an empty record"
+    listed = ", ".join(names[:8]) + (", …" if len(names) > 8 else "")
+    lack = "no name or start time" if fields.has(*spellings.SPAN_ID) else "no span id"
+    return f"it is not a span: it has {lack}, only the fields {listed}"

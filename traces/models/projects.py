@@ -1,6 +1,9 @@
 """Projects, and who may use them."""
 
+from typing import Any
+
 from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 
@@ -10,6 +13,7 @@ class Project(models.Model):
     retention_days = models.PositiveIntegerField(
         null=True,
         blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(36_500)],
         help_text="Traces and conversations older than this are deleted. Empty keeps everything.",
     )
     assistant_of = models.OneToOneField(
@@ -28,6 +32,11 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        # The assistant's traces quote this project's spans, so they must not outlive them.
+        Project.objects.filter(assistant_of=self).update(retention_days=self.retention_days)
 
 
 class Membership(models.Model):

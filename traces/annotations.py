@@ -1,0 +1,83 @@
+"""Putting labels on spans and taking them off. The spans themselves never change."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db import connection
+
+from traces.ingest.sanitise import clean_text
+from traces.models import Annotation
+
+NAME = re.compile(r"\w[\w.-]{0,99}")  # what a filter can spell after "annotation."
+LABEL_CHARS = 200
+NOTE_CHARS = 10_000
+IDS = re.compile(r"[0-9a-f]{32}/[0-9a-f]{16}")
+
+UPSERT = f"""
+    INSERT INTO {Annotation._meta.db_table} AS stored
+        (project_id, name, model, author_id, updated, trace_id, span_id, label, note)
+    SELECT %s, %s, %s, %s, now(), * FROM unnest(%s::text[], %s::text[], %s::text[], %s::text[])
+    ON CONFLICT (project_id, trace_id, span_id, name) DO UPDATE
+    SET label = excluded.label, note = excluded.note, model = excluded.model,
+        author_id = excluded.author_id, updated = excluded.updated
+    WHERE excluded.model = '' OR stored.model <> ''
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    trace_id: str
+    span_id: str
+    label: str
+    note: str = ""
+
+
+def check_name(name: str) -> str:
+    """The name as it is stored, or a ValueError that says what a name may be."""
+    if not NAME.fullmatch(name.strip()):
+        raise ValueError(
+            f"“{clean_text(name[:100])}” cannot name an annotation. Use 1 to 100 letters, digits, "
+            "underscores, dots or hyphens, as in failure_cause."
+        )
+    return name.strip()
+
+
+def write(
+    project_id: int, name: str, labels: Iterable[Label], *, model: str = "", author_id: int | None = None
+) -> int:
+    """Set the labels, all or none, and say how many were written. A model never overwrites a person."""
+    name = check_name(name)
+    latest = {(label.trace_id, label.span_id): _columns(label) for label in labels}
+    if not latest:
+        return 0
+    # Sorted, because two writers that lock the same rows in different orders deadlock.
+    columns = [list(column) for column in zip(*sorted(latest.values()), strict=True)]
+    with connection.cursor() as cursor:
+        cursor.execute(UPSERT, [project_id, name, clean_text(model)[:200], author_id, *columns])
+        return cursor.rowcount
+
+
+def remove(project_id: int, name: str, trace_id: str, span_id: str) -> bool:
+    """Take one annotation off a span, and say whether it was there."""
+    found = Annotation.objects.filter(
+        project_id=project_id, trace_id=trace_id, span_id=span_id, name=clean_text(name).strip()
+    )
+    return found.delete()[0] > 0
+
+
+def _columns(label: Label) -> tuple[str, str, str, str]:
+    text, note = clean_text(label.label).strip(), clean_text(label.note).strip()
+    if not IDS.fullmatch(f"{label.trace_id}/{label.span_id}"):
+        raise ValueError("A label needs a whole trace id and a whole span id, in lower-case hex.")
+    if not 0 < len(text) <= LABEL_CHARS:
+        raise ValueError(
+            f"A label has 1 to {LABEL_CHARS} characters, and the one for span {label.span_id} "
+            f"has {len(text):,}. Longer text belongs in the note."
+        )
+    if len(note) > NOTE_CHARS:
+        raise ValueError(
+            f"A note has at most {NOTE_CHARS:,} characters, and the one for span {label.span_id} "
+            f"has {len(note):,}. Shorten it."
+        )
+    return label.trace_id, label.span_id, text, note

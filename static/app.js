@@ -68,6 +68,9 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (document.hidden && event.target.matches("[data-while-visible]")) event.preventDefault();
+});
 document.addEventListener("htmx:sendError", () => toast("The server cannot be reached. Check that it is running."));
 document.addEventListener("htmx:responseError", ({ detail }) =>
   toast(`That request failed (${detail.xhr.status}). Reload the page and try again.`),

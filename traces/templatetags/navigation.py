@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.encoding import escape_uri_path
 
 from traces import access
@@ -36,10 +36,7 @@ def project_sections(context: template.RequestContext) -> list[Section]:
     path = escape_uri_path(context.request.path)
     sections = []
     for name, label in SECTIONS.items():
-        try:
-            url = reverse(name, args=[context["project"].slug])
-        except NoReverseMatch:
-            continue
+        url = reverse(name, args=[context["project"].slug])
         # Every address in a project begins with the overview's.
         sections.append(Section(label, url, path == url if name == "overview" else path.startswith(url)))
     return sections

@@ -1,13 +1,54 @@
 """The explorer's addresses."""
 
-from django.urls import path
-from django.views.generic import TemplateView
+from django.urls import include, path, re_path
 
-soon = TemplateView.as_view(template_name="base.html")
+from traces.views import (
+    compare,
+    completions,
+    findings,
+    home,
+    overview,
+    session,
+    span,
+    span_annotations,
+    tables,
+    trace,
+    upload,
+    value,
+)
+
+span_patterns = [
+    path("", span.page, name="span"),
+    path("panel/", span.panel, name="span-panel"),
+    path("annotations/", span_annotations.change, name="annotate"),
+    path("value/", value.page, name="value"),
+    path("value/part/", value.part, name="value-part"),
+    path("value/download/", value.download, name="value-download"),
+]
+project_patterns = [
+    path("", overview.page, name="overview"),
+    path("by-model/", overview.breakdown, {"field": "model"}, name="by-model"),
+    path("by-name/", overview.breakdown, {"field": "name"}, name="by-name"),
+    path("findings/", findings.page, name="findings"),
+    path("findings/leading/", findings.leading, name="leading-findings"),
+    path("upload/", upload.page, name="upload"),
+    path("arrivals/", tables.arrivals, name="arrivals"),
+    path("completions/", completions.choices, name="completions"),
+    *(path(f"{name}/", tables.page, {"name": name}, name=name) for name in tables.TABLES),
+    re_path(rf"^(?P<name>{'|'.join(tables.TABLES)})/columns/$", tables.column_choices, name="columns"),
+    re_path(r"^(?P<name>traces|sessions)/export/$", tables.export, name="export-table"),
+    path("spans/<slug:span_id>/", include(span_patterns)),
+    path("traces/compare/", compare.page, name="compare"),
+    path("traces/compare/step/", compare.difference, name="difference"),
+    path("traces/<slug:trace_id>/", trace.page, name="trace"),
+    path("traces/<slug:trace_id>/search/", trace.search, name="trace-search"),
+    path("traces/<slug:trace_id>/delete/", trace.delete, name="delete-trace"),
+    # A session's id is any text, so it goes in the query.
+    path("sessions/read/", session.page, name="session"),
+]
 urlpatterns = [
-    path("", soon, name="home"),
-    path("p/<str:slug>/", soon, name="overview"),
-    *[path(f"p/<str:slug>/{n}/", soon, name=n) for n in ("findings", "spans", "traces", "sessions", "upload")],
-    path("p/<str:slug>/spans/<str:span_id>/", soon, name="span"),
-    path("p/<str:slug>/traces/<str:trace_id>/", soon, name="trace"),
+    path("", home.page, name="home"),
+    path("projects/", home.create_project, name="create-project"),
+    path("uploads/<int:upload_id>/", upload.report, name="upload-report"),
+    path("p/<str:slug>/", include(project_patterns)),
 ]

@@ -1,0 +1,84 @@
+"""The tables of spans, traces and sessions follow their address."""
+
+import csv
+
+import pytest
+
+from tests.support import shop_traces
+from traces import annotations
+
+pytestmark = pytest.mark.usefixtures("shop")
+
+
+def names(response):
+    return [heading.text for _, heading, _ in response.context["rows"]]
+
+
+def cells(response):
+    return [[cell.text for cell in row] for _, _, row in response.context["rows"]]
+
+
+def test_spans_are_filtered_and_sorted(visit):
+    response = visit("spans/", filter="kind in (tool, llm)", sort="-latency")
+    assert names(response) == ["lookup_order", "plan", "plan", "lookup_order"]
+    assert response.context["total"] == 4
+
+
+def test_a_trace_or_session_is_listed_when_one_of_its_spans_matches(visit):
+    assert cells(visit("traces/", filter="status = error", columns=["spans", "errors"])) == [["4", "1"]]
+    assert cells(visit("sessions/", filter="status = error", columns=["traces", "spans"])) == [["2", "7"]]
+
+
+def test_a_bad_filter_is_explained_where_it_goes_wrong(visit):
+    response = visit("spans/", filter="kind = tool and latncy > 5s")
+    assert response.status_code == 400
+    assert "Did you mean latency?" in response.text
+    assert "<mark>latncy</mark>" in response.text
+
+
+def test_attributes_and_annotations_can_be_columns(visit, project):
+    label = annotations.Label(shop_traces.trace_id(1), shop_traces.span_id(0x11), "good")
+    annotations.write(project.pk, "quality", [label])
+    columns = ["attributes.shop.region", "annotation.quality"]
+    assert cells(visit("spans/", filter="kind = agent", columns=columns)) == [
+        ["north", ""],
+        ["north", "good"],
+    ]
+    assert 'value="attributes.shop.region"' in visit("spans/columns/").text
+
+
+def test_unknown_tokens_and_cost_are_not_shown_as_zero(visit):
+    assert cells(visit("spans/", filter="kind = retriever", columns=["tokens", "cost"])) == [["–", "–"]]
+
+
+def test_pages_lead_on_and_back_with_no_row_missed(visit, load, client):
+    load(shop_traces.chain(120))
+    pages = [visit("spans/", filter="step", sort="start")]
+    while pages[-1].context["next_page"]:
+        pages.append(client.get(pages[-1].context["next_page"]))
+    assert [name for page in pages for name in names(page)] == [f"step {n}" for n in range(120)]
+    assert (pages[2].context["from_row"], pages[2].context["to_row"]) == (101, 120)
+    assert names(client.get(pages[2].context["previous_page"])) == names(pages[1])
+    assert names(client.get(pages[1].context["previous_page"])) == names(pages[0])
+
+
+def test_the_trace_table_is_exported_with_no_cell_a_formula(visit, load):
+    load([shop_traces.span(9, 0x91, "=1+1")])
+    rows = csv.DictReader(visit("traces/export/", sort="-spans").text.splitlines())
+    assert [(row["name"], row["spans"]) for row in rows] == [
+        ("support", "4"),
+        ("support", "3"),
+        ("'=1+1", "1"),
+    ]
+
+
+def test_new_spans_are_announced(visit, load):
+    assert visit("arrivals/", known=7).status_code == 204
+    load(shop_traces.chain(3))
+    assert "3 new spans" in visit("arrivals/", known=7).text
+
+
+def test_completion_offers_the_projects_fields_and_values(visit):
+    assert {"latency", "attributes.shop.region"} <= set(visit("completions/").json())
+    assert visit("completions/", field="model").json() == ['"gpt-4o"']
+    assert visit("completions/", field="attributes.").json() == []

@@ -1,0 +1,1 @@
+"""How figures, values, charts and trees are laid out for a page. No I/O."""

@@ -1,0 +1,144 @@
+"""The geometry of a chart over time, in percent of its plot, so that it draws at any size."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+
+BAR_SHARE = 0.76  # of an interval's width
+LEAST_HEIGHT = 1.0  # so that one error beside a thousand still shows
+TIME_LABELS = 3
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    colour: str  # a class in overview.css
+    values: Sequence[float | None]  # one for each interval; None is unknown
+
+
+@dataclass(frozen=True)
+class Interval:
+    start: datetime
+    end: datetime
+    url: str
+
+
+@dataclass(frozen=True)
+class Box:
+    colour: str
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Line:
+    colour: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Column:
+    """The part of the plot that reads out an interval and links to its spans."""
+
+    interval: Interval
+    x: float
+    width: float
+    readout: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    series: Sequence[Series]
+    columns: list[Column]
+    value_labels: list[str]  # top down
+    time_labels: list[tuple[float, str]]
+    boxes: Sequence[Box] = ()
+    lines: Sequence[Line] = ()
+
+
+Format = Callable[[float | None], str]
+
+
+def bars(intervals: Sequence[Interval], series: Sequence[Series], spell: Format) -> Chart:
+    """The series stacked, the first at the bottom."""
+    stacks = list(zip(*(each.values for each in series), strict=True))
+    top = ceiling(max((sum(filter(None, stack)) for stack in stacks), default=0))
+    slot = 100 / len(intervals)
+    boxes = []
+    for index, stack in enumerate(stacks):
+        y = 100.0
+        for each, value in zip(series, stack, strict=True):
+            if value:
+                height = max(100 * value / top, LEAST_HEIGHT)
+                y -= height
+                boxes.append(
+                    Box(each.colour, slot * (index + (1 - BAR_SHARE) / 2), y, slot * BAR_SHARE, height)
+                )
+    return Chart(
+        series, _columns(intervals, series, spell), _value_labels(top, spell), _times(intervals), boxes
+    )
+
+
+def lines(intervals: Sequence[Interval], series: Sequence[Series], spell: Format) -> Chart:
+    top = ceiling(max((value or 0 for each in series for value in each.values), default=0))
+    drawn = [Line(each.colour, _path(each.values, top)) for each in reversed(series)]
+    columns = _columns(intervals, series, spell)
+    return Chart(series, columns, _value_labels(top, spell), _times(intervals), lines=drawn)
+
+
+def ceiling(value: float) -> float:
+    """The next round number whose half is round too."""
+    if value <= 0:
+        return 2
+    unit = 10 ** math.floor(math.log10(value))
+    steps = (2, 4, 6, 8, 10) if unit == 1 else (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10)
+    return next(step * unit for step in steps if step * unit >= value or step == 10)
+
+
+def _path(values: Sequence[float | None], top: float) -> str:
+    """Broken where nothing is known. A point on its own is a short level line."""
+    slot, moves = 100 / len(values), []
+    for is_known, run in groupby(enumerate(values), key=lambda point: point[1] is not None):
+        points = [(slot * (index + 0.5), 100 - 100 * max(value or 0, 0) / top) for index, value in run]
+        if len(points) == 1:
+            [(x, y)] = points
+            points = [(x - slot * BAR_SHARE / 2, y), (x + slot * BAR_SHARE / 2, y)]
+        if is_known:
+            moves.append("M" + "L".join(f"{x:.2f} {y:.2f}" for x, y in points))
+    return "".join(moves)
+
+
+def _columns(intervals: Sequence[Interval], series: Sequence[Series], spell: Format) -> list[Column]:
+    slot, columns = 100 / len(intervals), []
+    for index, interval in enumerate(intervals):
+        known = [
+            f"{each.label} {spell(each.values[index])}" for each in series if each.values[index] is not None
+        ]
+        when = f"{interval.start:%Y-%m-%d}"
+        if interval.end - interval.start < timedelta(days=1):
+            when = f"{interval.start:%m-%d %H:%M:%S}".removesuffix(":00")
+        if known:
+            columns.append(Column(interval, slot * index, slot, " · ".join([when, *known])))
+    return columns
+
+
+def _value_labels(top: float, spell: Format) -> list[str]:
+    return [spell(top), spell(top / 2), "0"]
+
+
+def _times(intervals: Sequence[Interval]) -> list[tuple[float, str]]:
+    step, whole = intervals[0].end - intervals[0].start, intervals[-1].end - intervals[0].start
+    if step >= timedelta(days=1):
+        pattern = "%Y-%m-%d" if whole > timedelta(days=180) else "%b %d"
+    elif whole > timedelta(days=1):
+        pattern = "%b %d %H:%M"
+    else:
+        pattern = "%H:%M" if step >= timedelta(minutes=1) else "%H:%M:%S"
+    indexes = sorted({int(len(intervals) * (n + 0.5) / TIME_LABELS) for n in range(TIME_LABELS)})
+    return [
+        (100 * (index + 0.5) / len(intervals), intervals[index].start.strftime(pattern)) for index in indexes
+    ]

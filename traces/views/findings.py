@@ -1,0 +1,27 @@
+"""What stands out in a project, found without a model."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from traces import query
+from traces.access import project_view
+from traces.models import Project
+from traces.query.findings import findings
+
+
+@project_view
+def page(request: HttpRequest, project: Project) -> HttpResponse:
+    if not query.count(project.pk):
+        return render(request, "traces/empty_project.html", {"project": project})
+    return render(request, "traces/findings.html", {"project": project, "findings": findings(project.pk)})
+
+
+@project_view
+def leading(request: HttpRequest, project: Project) -> HttpResponse:
+    """The first of each kind, for the overview."""
+    found = findings(project.pk)
+    firsts = [
+        next(each for each in found if each.kind == kind) for kind in dict.fromkeys(f.kind for f in found)
+    ]
+    context = {"project": project, "findings": firsts, "total": len(found)}
+    return render(request, "traces/overview/findings.html", context)

@@ -1,0 +1,80 @@
+"""A session, read as its conversation: each trace is a turn."""
+
+from dataclasses import dataclass
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from traces import conventions, query
+from traces.access import project_view
+from traces.display import values
+from traces.models import Project
+from traces.views.addresses import number_parameter, text_parameter
+
+TURNS_A_PAGE = 20
+TOOLS_A_TURN = 12
+SAID_CHARS = 4000
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    is_cut: bool
+    row: query.SpanRow
+
+
+@dataclass(frozen=True)
+class Turn:
+    trace: query.TraceRow
+    question: Said | None
+    answer: Said | None
+    tools: query.Page
+
+
+@project_view
+def page(request: HttpRequest, project: Project) -> HttpResponse:
+    session = text_parameter(request, "id")
+    its_spans = f"session = {query.quote(session)}"
+    summary = next(
+        (row for row in query.sessions(project.pk, its_spans).items if row.session == session), None
+    )
+    if summary is None:
+        raise Http404(f"There is no session “{session[:80]}” in this project. It may have been deleted.")
+    traces = query.traces(project.pk, its_spans, "start", TURNS_A_PAGE, text_parameter(request, "cursor"))
+    context = {
+        "project": project,
+        "session": summary,
+        "its_spans": its_spans,
+        "turns": [_turn(project, trace) for trace in traces.items],
+        "skipped": number_parameter(request, "skipped"),
+        "next_cursor": traces.next_cursor,
+        "looking_at": {"session": session},
+    }
+    return render(request, "traces/session.html", context)
+
+
+def _turn(project: Project, trace: query.TraceRow) -> Turn:
+    within = f"trace_id = {trace.trace_id}"
+    question = _said(project, f"{within} and input_chars > 0", "start", "input", "user")
+    answer = _said(project, f"{within} and output_chars > 0", "-end", "output", "assistant")
+    return Turn(
+        trace, question, answer, query.spans(project.pk, f"{within} and kind = tool", "start", TOOLS_A_TURN)
+    )
+
+
+def _said(project: Project, holders: str, sort: str, side: str, role: str) -> Said | None:
+    """What the outermost span has, unless that is only data and a model call has the words."""
+    data = None
+    for condition in (holders, f"{holders} and kind = llm"):
+        rows = query.spans(project.pk, condition, sort, limit=1).items
+        span = query.span(project.pk, rows[0].span_id, rows[0].trace_id) if rows else None
+        if span is None:
+            break
+        messages = getattr(conventions.content(span.record), f"{side}_messages")
+        spoken = [message.text for message in messages if message.role == role and message.text]
+        text = spoken[-1] if spoken else getattr(span, side) or ""
+        if spoken or not text.lstrip().startswith(("{", "[")):
+            return Said(text[:SAID_CHARS], len(text) > SAID_CHARS, span.row)
+        text = values.indented(text[:SAID_CHARS]) or text
+        data = data or Said(text[:SAID_CHARS], len(text) > SAID_CHARS, span.row)
+    return data

@@ -1,0 +1,85 @@
+"""One span, as a page of its own and as the panel beside a trace's tree."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from traces import conventions, query
+from traces.access import project_view
+from traces.display import conversation, figures
+from traces.models import Project
+from traces.views.addresses import text_parameter
+
+MAX_LISTED = 300  # attributes, events, links or documents; a link leads to the whole list
+CALL_ID_FIELDS = ("attributes.gen_ai.tool.call.id", "attributes.tool_call.id", "attributes.ai.toolCall.id")
+
+
+@project_view
+def page(request: HttpRequest, project: Project, span_id: str) -> HttpResponse:
+    return render(request, "traces/span/page.html", _context(project, find(request, project, span_id)))
+
+
+@project_view
+def panel(request: HttpRequest, project: Project, span_id: str) -> HttpResponse:
+    context = _context(project, find(request, project, span_id))
+    return render(request, "traces/span/detail.html", context | {"in_trace": True})
+
+
+def find(request: HttpRequest, project: Project, span_id: str) -> query.WholeSpan:
+    span = query.span(project.pk, span_id, text_parameter(request, "trace_id") or None)
+    if span is None:
+        raise Http404(f"There is no span {span_id[:40]} in this project. It may have been deleted.")
+    return span
+
+
+def document(span: query.WholeSpan, content: conventions.Content) -> dict[str, Any]:
+    """Everything that the page shows of a span, so that any of it can be named by a path."""
+    return span.as_json() | asdict(content)
+
+
+def _context(project: Project, span: query.WholeSpan) -> dict[str, Any]:
+    row, record = span.row, span.record
+    content = conventions.content(record)
+    calls = [call for message in content.output_messages for call in message.tool_calls]
+    return {
+        "project": project,
+        "row": row,
+        "span": span,
+        "content": content,
+        "document": document(span, content),
+        "input_conversation": conversation.arrange(content.input_messages),
+        "output_conversation": conversation.arrange(content.output_messages),
+        "tool_spans": _tool_spans(project, row, calls),
+        "attribute_keys": sorted(record.attributes)[:MAX_LISTED],
+        "resource_keys": sorted(record.resource)[:MAX_LISTED],
+        "events": [_event(event, record.start_ns) for event in record.events[:MAX_LISTED]],
+        "max_listed": MAX_LISTED,
+        "annotations": span.annotations,
+        "looking_at": {"trace_id": row.trace_id, "span_id": row.span_id},
+    }
+
+
+def _event(event: dict[str, Any], start_ns: int | None) -> dict[str, Any]:
+    known = start_ns is not None and event.get("time_ns")
+    return event | {"after": figures.duration((event["time_ns"] - start_ns) / 1e6 if known else None)}
+
+
+def _tool_spans(
+    project: Project, row: query.SpanRow, calls: Sequence[conventions.ToolCall]
+) -> list[tuple[conventions.ToolCall, query.SpanRow]]:
+    """The spans that ran the calls a model asked for: by call id, else the next of the tool's name."""
+    if not calls or row.start is None:
+        return []
+    later = f'trace_id = {row.trace_id} and kind = tool and start >= "{figures.iso(row.start)}"'
+    unused = list(query.spans(project.pk, later, "start", limit=100, columns=CALL_ID_FIELDS).items)
+    pairs = []
+    for call in calls:
+        by_id = [tool for tool in unused if call.id and call.id in tool.extra.values()]
+        unclaimed = [tool for tool in unused if not (call.id and any(tool.extra.values()))]
+        if matches := by_id or [tool for tool in unclaimed if call.name in (tool.name, *tool.name.split())]:
+            unused.remove(matches[0])
+            pairs.append((call, matches[0]))
+    return pairs

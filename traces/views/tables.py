@@ -1,0 +1,177 @@
+"""The tables of spans, traces and sessions: filtered, sorted and paged by their address."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.vary import vary_on_headers
+
+from traces import query
+from traces.access import project_view
+from traces.export.text import csv_lines
+from traces.ingest.sanitise import clean_text
+from traces.models import Project
+from traces.views import columns
+from traces.views.addresses import number_parameter, text_parameter
+from traces.views.columns import Column
+
+PAGE_ROWS = 50
+MAX_COLUMNS = 30
+EXPORTED_ROWS = 10_000  # of traces or sessions; spans are streamed, without limit
+EXPORT_FORMATS = {"parquet": "Parquet", "jsonl": "JSON Lines", "csv": "CSV"}
+PAGES_BACK = 10  # a cursor only leads on, so the address carries those of the pages before
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its address, and of what it lists
+    heading: Column  # always the first column; it links to the row's page
+    columns: Sequence[Column]
+    fetch: Callable[..., query.Page]
+    has_fields: bool = False  # whether attributes can be columns
+
+
+TABLES = {
+    "spans": Table(
+        "spans",
+        Column("name", "Name", link=columns.span_address, sortable=True),
+        columns.SPAN_COLUMNS,
+        query.spans,
+        True,
+    ),
+    "traces": Table(
+        "traces", Column("name", "Name", link=columns.trace_address), columns.TRACE_COLUMNS, query.traces
+    ),
+    "sessions": Table(
+        "sessions",
+        Column("session", "Session", link=columns.session_address),
+        columns.SESSION_COLUMNS,
+        query.sessions,
+    ),
+}
+
+
+@project_view
+@vary_on_headers("HX-Request")
+def page(request: HttpRequest, project: Project, name: str) -> HttpResponse:
+    known = query.count(project.pk)
+    if not known:
+        return render(request, "traces/empty_project.html", {"project": project})
+    table = TABLES[name]
+    filter_text, sort = text_parameter(request, "filter").strip(), text_parameter(request, "sort")
+    shown = _chosen_columns(request, project, table)
+    context = {
+        "project": project,
+        "table": table,
+        "filter": filter_text,
+        "sort": sort,
+        "known": known,
+        "export_formats": EXPORT_FORMATS,
+        "exported_rows": EXPORTED_ROWS,
+        "shown": shown,
+        "headers": [_header(column, sort or "-start") for column in (table.heading, *shown)],
+        "looking_at": {"filter": filter_text},
+    }
+    fields = [column.key for column in shown if column not in table.columns]
+    try:
+        cursor = text_parameter(request, "cursor") or None
+        found = table.fetch(project.pk, filter_text, sort, PAGE_ROWS, cursor, *([fields] if fields else []))
+    except query.QueryError as error:
+        return render(request, "traces/table/page.html", context | _refusal(error, filter_text), status=400)
+    rows = [
+        (row, table.heading.cell(project, row), [column.cell(project, row) for column in shown])
+        for row in found.items
+    ]
+    return render(request, "traces/table/page.html", context | {"rows": rows} | _paging(request, found))
+
+
+@project_view
+def column_choices(request: HttpRequest, project: Project, name: str) -> HttpResponse:
+    """Loaded when the chooser opens, because finding a project's attributes reads payloads."""
+    table = TABLES[name]
+    shown = [column.key for column in _chosen_columns(request, project, table)]
+    names = dict.fromkeys([*shown, *query.field_names(project.pk)]) if table.has_fields else {}
+    fields = [columns.field_column(name) for name in names if name.startswith(columns.FIELD_PREFIXES)]
+    return render(
+        request, "traces/table/columns.html", {"choices": [*table.columns, *fields], "shown": shown}
+    )
+
+
+@project_view
+def export(request: HttpRequest, project: Project, name: str) -> HttpResponse:
+    asked = text_parameter(request, "filter"), text_parameter(request, "sort")
+    rows = [row.as_json() for row in TABLES[name].fetch(project.pk, *asked, EXPORTED_ROWS).items]
+    lines = csv_lines(rows, dict.fromkeys(rows[0] if rows else (), "text"))
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return HttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)
+
+
+@project_view
+def arrivals(request: HttpRequest, project: Project) -> HttpResponse:
+    known = number_parameter(request, "known")
+    arrived = query.count(project.pk) - known
+    if arrived <= 0:
+        return HttpResponse(status=204)
+    return render(request, "traces/table/arrived.html", {"arrived": arrived})
+
+
+def _chosen_columns(request: HttpRequest, project: Project, table: Table) -> list[Column]:
+    """Those in the address, else those that this user last chose here, else the usual ones."""
+    memory = f"columns:{project.pk}:{table.name}"
+    keys = [clean_text(key) for key in request.GET.getlist("columns")[:MAX_COLUMNS]]
+    if keys == ["default"]:
+        request.session.pop(memory, None)
+    elif keys and request.headers.get("HX-Trigger") == "choose-columns":
+        request.session[memory] = keys
+    keys = keys or request.session.get(memory, ["default"])
+    if keys == ["default"]:
+        return [column for column in table.columns if column.default]
+    fields = [
+        key for key in dict.fromkeys(keys) if table.has_fields and key.startswith(columns.FIELD_PREFIXES)
+    ]
+    return [column for column in table.columns if column.key in keys] + [
+        columns.field_column(key) for key in fields
+    ]
+
+
+def _header(column: Column, sort: str) -> dict[str, Any]:
+    order = {column.key: "ascending", f"-{column.key}": "descending"}.get(sort)
+    largest_first = order == "ascending" if order else column.look in ("num", "time")
+    return {"column": column, "order": order, "next_sort": f"-{column.key}" if largest_first else column.key}
+
+
+def _refusal(error: query.QueryError, filter_text: str) -> dict[str, Any]:
+    """The message, and for a fault in the filter, the filter split where the fault is."""
+    if not isinstance(error, query.FilterError):
+        return {"error": error}
+    before, rest = filter_text[: error.position], filter_text[error.position :]
+    word, space, after = rest.partition(" ")
+    return {"error": error, "fault": (before[-80:], word[:80] or " ", (space + after)[:80])}
+
+
+def _paging(request: HttpRequest, found: query.Page) -> dict[str, Any]:
+    cursor, trail = request.GET.get("cursor"), request.GET.getlist("back")
+    skipped = number_parameter(request, "skipped") if cursor else 0
+
+    def link(cursor: str | None, trail: list[str], skipped: int) -> str:
+        parameters = request.GET.copy()
+        parameters.setlist("cursor", [cursor] if cursor else [])
+        parameters.setlist("back", trail[-PAGES_BACK:])
+        parameters.setlist("skipped", [str(skipped)] if cursor else [])
+        return f"{request.path}?{parameters.urlencode()}"
+
+    first = link(None, [], 0)
+    previous = (
+        link(trail[-1], trail[:-1], skipped - PAGE_ROWS) if trail else first if skipped == PAGE_ROWS else None
+    )
+    following = link(found.next_cursor, [*trail, cursor] if cursor else [], skipped + PAGE_ROWS)
+    return {
+        "total": found.total,
+        "from_row": skipped + 1,
+        "to_row": skipped + len(found.items),
+        "first_page": cursor and first,
+        "previous_page": previous,
+        "next_page": found.next_cursor and following,
+    }

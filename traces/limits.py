@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from django.db import connection
 
-from traces.models.limits import DEFAULTS
+from traces.models.limits import DEFAULTS, MOST_REQUEST_MIB
 
 MIB = 2**20
+MOST_REQUEST_BYTES = MOST_REQUEST_MIB * MIB
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,12 +47,14 @@ def clean_value(value: Any, depth: int) -> Any:
 
 
 def clean_record(record: SpanRecord, depth: int) -> SpanRecord:
-    """All but the resource and scope, which many records share and `resources` cleans once."""
+    """All but the resource and scope, which many records share."""
     return replace(
         record,
         name=clean_text(record.name),
         status_message=clean_text(record.status_message),
-        otel_kind=clean_text(record.otel_kind),
+        start_ns=_time(record.start_ns),
+        end_ns=_time(record.end_ns),
+        dropped={name: min(count, 2**29) for name, count in record.dropped.items() if count > 0},
         attributes=clean_value(record.attributes, depth + 1),
         events=clean_value(record.events, depth + 3),
         links=clean_value(record.links, depth + 3),
@@ -65,3 +67,8 @@ def label(text: str) -> str:
         return text
     digest = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
     return f"{text[: LABEL_CHARS - len(digest) - 1]}…{digest}"
+
+
+def _time(nanoseconds: int | None) -> int | None:
+    """Outside the years 1970 to 2262 a time is unknown. OTLP itself says so with zero."""
+    return nanoseconds if nanoseconds and 0 < nanoseconds < 2**63 else None

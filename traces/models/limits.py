@@ -9,6 +9,7 @@ from django.db import models
 from traces.models.projects import Project
 
 DEFAULTS = {"request_mib": 64, "span_mib": 32, "upload_mib": 2048, "depth": 100, "query_seconds": 30}
+MOST_REQUEST_MIB = 256
 
 
 def _limit(name: str, label: str, least: int, most: int, meaning: str) -> Any:
@@ -31,7 +32,11 @@ class IngestLimit(models.Model):
         help_text="Empty: these limits apply to every project that does not set its own.",
     )
     request_mib = _limit(
-        "request_mib", "OTLP request (MiB)", 1, 256, "A larger request, after inflating, is refused with 413."
+        "request_mib",
+        "OTLP request (MiB)",
+        1,
+        MOST_REQUEST_MIB,
+        "A larger request, after inflating, is refused with 413.",
     )
     span_mib = _limit("span_mib", "span (MiB)", 1, 128, "A larger span is rejected; its batch still loads.")
     upload_mib = _limit("upload_mib", "upload (MiB)", 1, 65536, "A larger file is refused.")

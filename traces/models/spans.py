@@ -8,18 +8,21 @@ from django.db.models.functions import Now
 
 from traces.models.projects import Project
 
-# Compressed in the row while it fits a page: a value moved out of its row costs an index lookup to read.
-PACKED = "STORAGE MAIN COMPRESSION lz4"
+
+def _packed(type: str, connection: Any) -> str:
+    """Compressed in the row while it fits a page: a value moved out of its row costs an index lookup."""
+    storage = "STORAGE MAIN" if connection.pg_version >= 160000 else ""
+    return f"{type} {storage} COMPRESSION lz4"
 
 
 class PackedText(models.TextField):
     def db_type(self, connection: Any) -> str:
-        return f"text {PACKED}"
+        return _packed("text", connection)
 
 
 class PackedJSON(models.JSONField):
     def db_type(self, connection: Any) -> str:
-        return f"jsonb {PACKED}"
+        return _packed("jsonb", connection)
 
 
 def _project() -> Any:
@@ -49,13 +52,13 @@ class Span(models.Model):
     cache_write_tokens = models.BigIntegerField(null=True)
     cost = models.FloatField(null=True)
 
+    size = models.IntegerField(help_text="Bytes of the payload, before compression.")
     input_chars = models.IntegerField(null=True)
     output_chars = models.IntegerField(null=True)
     dropped = models.IntegerField(null=True, help_text="Attributes, events and links that the SDK dropped.")
 
     # What `traces.ingest.calls` needs to place a late span without reading its whole trace.
     calls_below = models.SmallIntegerField()
-    reports_usage = models.BooleanField()
     closes_cycle = models.BooleanField()
     awaited_parent = models.BooleanField()
 
@@ -73,6 +76,7 @@ class Span(models.Model):
     status_message = _label()
     input_preview = _label(null=True)
     output_preview = _label(null=True)
+    repeated_usage = models.JSONField(null=True, help_text="The usage left out above, should it count again.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "span_id", "trace_id"], name="one_span")]

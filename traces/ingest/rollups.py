@@ -1,0 +1,86 @@
+"""A trace's totals, kept up by what each batch adds and takes away."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from traces.ingest.calls import Node
+from traces.ingest.rows import Row
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(slots=True)
+class Rollup:
+    """The columns of `traces.models.Trace`."""
+
+    trace_id: str
+    start_time: datetime | None = None
+    end_time: datetime | None = None
+    spans: int = 0
+    errors: int = 0
+    calls: int = 0
+    prompt_calls: int = 0
+    completion_calls: int = 0
+    priced_calls: int = 0
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost: float | None = None
+    rootless: bool = True
+    root_start: datetime | None = None
+    root_span_id: str = ""
+    name: str = ""
+    session: str | None = None
+    end_user: str | None = None
+
+    def count(self, nodes: Iterable[Node], sign: int = 1) -> None:
+        """Add spans to the totals or, with a sign of -1, take them out."""
+        prompt, completion, cost = self.prompt_tokens or 0, self.completion_tokens or 0, self.cost or 0.0
+        for node in nodes:
+            self.spans += sign
+            if node.status == "error":
+                self.errors += sign
+            if node.usage and (usage := node.counted()):
+                self.calls += sign
+                if usage.prompt is not None:
+                    self.prompt_calls += sign
+                    prompt += sign * usage.prompt
+                if usage.completion is not None:
+                    self.completion_calls += sign
+                    completion += sign * usage.completion
+                if usage.cost is not None:
+                    self.priced_calls += sign
+                    cost += sign * usage.cost
+        self.prompt_tokens = prompt if self.prompt_calls else None
+        self.completion_tokens = completion if self.completion_calls else None
+        self.cost = round(cost, 12) if self.priced_calls else None
+
+    def describe(self, rows: Collection[Row]) -> None:
+        """Take in the rows' times, root, session and user."""
+        ranked = sorted(rows, key=_root_rank)
+        starts = [row.start_us for row in ranked if row.start_us is not None]
+        ends = [row.end_us for row in ranked if row.end_us is not None]
+        if starts:
+            self.start_time = min(_moment(min(starts)), self.start_time or _NEVER)
+        if ends:
+            self.end_time = max(_moment(max(ends)), self.end_time or _EPOCH)
+        self.session = self.session or next((row.session for row in ranked if row.session), None)
+        self.end_user = self.end_user or next((row.end_user for row in ranked if row.end_user), None)
+
+        best = ranked[0]
+        rootless = best.parent_span_id is not None
+        start = None if best.start_us is None else _moment(best.start_us)
+        standing = (self.rootless, self.root_start or _NEVER, self.root_span_id)
+        if not self.root_span_id or (rootless, start or _NEVER, best.span_id) <= standing:
+            self.rootless, self.root_start = rootless, start
+            self.root_span_id, self.name = best.span_id, best.name
+
+
+def _root_rank(row: Row) -> tuple[Any, ...]:
+    return (row.parent_span_id is not None, row.start_us is None, row.start_us, row.span_id)
+
+
+def _moment(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)

@@ -1,0 +1,215 @@
+"""Gives a record its meaning and its stored form. This runs for every span, so it is written for speed."""
+
+import hashlib
+import time
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import orjson
+
+from traces.conventions import Meaning, meaning
+from traces.formats.record import Attributes, SpanRecord
+from traces.ingest.calls import NO_CALL, Node, Usage
+from traces.ingest.sanitise import LABEL_CHARS, clean_record, clean_text, clean_value, label
+from traces.limits import MIB, IngestLimits
+from traces.pricing import PriceList
+
+PREVIEW_CHARS = 140
+MOST_TOKENS = 10**11  # a larger count is a mistake, and could overflow a sum
+_ABSENT = object()
+_SCALARS = frozenset({str, int, bool, float})
+
+
+class TooLarge(Exception):
+    """The span is over the project's size limit."""
+
+
+class Source(NamedTuple):
+    """A resource and scope, clean."""
+
+    digest: int
+    resource: Attributes
+    scope: Attributes
+    service: str | None
+
+
+@dataclass(slots=True)
+class Row(Node):
+    record: SpanRecord
+    source: Source
+    name: str
+    start_us: int | None
+    end_us: int | None
+    model: str | None
+    provider: str | None
+    session: str | None
+    end_user: str | None
+    input: str | None
+    output: str | None
+    input_key: str | None
+    output_key: str | None
+    attributes: bytes
+    extras: bytes | None
+    size: int
+
+
+class RowMaker:
+    """Makes the rows of one batch."""
+
+    def __init__(self, limits: IngestLimits, prices: PriceList) -> None:
+        self._limits = limits
+        self._prices = prices
+        # Keyed by identity. Each entry holds its record, so that no identity is reused.
+        self._sources: dict[tuple[int, int], tuple[Source, SpanRecord]] = {}
+
+    def row(self, record: SpanRecord) -> Row:
+        if not _looks_clean(record):
+            record = self.clean(record)
+        sense = meaning(record)
+        try:
+            input_key, output_key, attributes = _dump(record, sense)
+        except _Unclean:
+            record = self.clean(record)
+            sense = meaning(record)
+            input_key, output_key, attributes = _dump(record, sense, checked=False)
+        input, output = sense.input and clean_text(sense.input), sense.output and clean_text(sense.output)
+        extras = None
+        if record.events or record.links or record.dropped:
+            extras = orjson.dumps({"events": record.events, "links": record.links, "dropped": record.dropped})
+        size = len(attributes) + len(extras or b"")
+        for text in (record.name, record.status_message, input_key and input, output_key and output):
+            if text:
+                size += len(text) if text.isascii() else len(text.encode())
+        if size > self._limits.span_bytes:
+            raise self._too_large(size)
+
+        model, provider = _label(sense.model), _label(sense.provider)
+        return Row(
+            None,
+            record.trace_id,
+            record.span_id,
+            record.parent_span_id,
+            sense.kind,
+            record.status,
+            self._usage(sense, model, provider, record.start_ns),
+            NO_CALL,
+            False,
+            record,
+            self._source(record),
+            label(record.name),
+            record.start_ns and record.start_ns // 1000,
+            record.end_ns and record.end_ns // 1000,
+            model,
+            provider,
+            _label(sense.session),
+            _label(sense.user),
+            input,
+            output,
+            input_key,
+            output_key,
+            attributes,
+            extras,
+            size,
+        )
+
+    def clean(self, record: SpanRecord) -> SpanRecord:
+        source = self._source(record)
+        return replace(clean_record(record, self._limits.depth), resource=source.resource, scope=source.scope)
+
+    def _source(self, record: SpanRecord) -> Source:
+        key = (id(record.resource), id(record.scope))
+        if key not in self._sources:
+            resource, scope = clean_value([record.resource, record.scope], self._limits.depth + 2)
+            content = orjson.dumps([resource, scope], option=orjson.OPT_SORT_KEYS)
+            if len(content) > self._limits.span_bytes:
+                raise self._too_large(len(content))
+            digest = int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
+            service = resource.get("service.name")
+            source = Source(digest, resource, scope, None if service is None else _label(str(service)))
+            self._sources[key] = self._sources[id(resource), id(scope)] = (source, record)
+        return self._sources[key][0]
+
+    def _usage(
+        self, sense: Meaning, model: str | None, provider: str | None, at_ns: int | None
+    ) -> Usage | None:
+        if sense.is_wrapper or (sense.prompt_tokens is None and sense.completion_tokens is None):
+            return None
+        reported = (
+            sense.prompt_tokens,
+            sense.completion_tokens,
+            sense.cached_tokens,
+            sense.cache_write_tokens,
+        )
+        prompt, completion, read, written = [
+            n if n is None or 0 <= n <= MOST_TOKENS else None for n in reported
+        ]
+        if prompt is None and completion is None:
+            return None
+        cost = None
+        if model:
+            at_s = at_ns / 1e9 if at_ns else time.time()
+            cost = self._prices.cost(
+                model, provider, at_s, prompt or 0, completion or 0, read or 0, written or 0
+            )
+        return Usage(prompt, completion, read, written, cost)
+
+    def _too_large(self, size: int) -> TooLarge:
+        return TooLarge(
+            f"it is {size / MIB:.1f} MiB, over the limit of {self._limits.span_bytes // MIB} MiB a span. "
+            "Shorten its values, or raise the limit in admin"
+        )
+
+
+def preview(text: str, chars: int = PREVIEW_CHARS) -> str:
+    """Cut in the middle: prompts often start alike, and end with what was asked."""
+    if len(text) <= chars:
+        return text
+    half = chars // 2
+    return f"{text[:half]}…{text[1 - half :]}"
+
+
+class _Unclean(Exception):
+    """An attribute needs cleaning after all."""
+
+
+def _looks_clean(record: SpanRecord) -> bool:
+    """True for most spans, which spares them a walk through every value. `_dump` checks the rest."""
+    return (
+        not (record.events or record.links or record.dropped)
+        and _SCALARS.issuperset(map(type, record.attributes.values()))
+        and clean_text(record.name) is record.name
+        and clean_text(record.status_message) is record.status_message
+        and (record.start_ns is None or 0 < record.start_ns < 2**63)
+        and (record.end_ns is None or 0 < record.end_ns < 2**63)
+    )
+
+
+def _dump(record: SpanRecord, sense: Meaning, checked: bool = True) -> tuple[Any, Any, bytes]:
+    """The keys that hold the input and the output, and the other attributes as JSON."""
+    input_key = output_key = None
+    input, output = sense.input or _ABSENT, sense.output or _ABSENT
+    for key, value in record.attributes.items():
+        if value is input and input_key is None:
+            input_key = key
+        elif value is output and output_key is None:
+            output_key = key
+    rest = record.attributes.copy()
+    for key in (input_key, output_key):
+        if key is not None:
+            if checked and (type(key) is not str or clean_text(key) is not key):
+                raise _Unclean
+            del rest[key]
+    try:
+        dumped = orjson.dumps(rest)
+    except orjson.JSONEncodeError as error:  # a lone surrogate, or an integer past 64 bits
+        raise _Unclean from error
+    if checked and (b"\\u0000" in dumped or b":null" in dumped):  # orjson writes NaN as null
+        raise _Unclean
+    return input_key, output_key, dumped
+
+
+def _label(text: str | None) -> str | None:
+    if not text:
+        return None
+    text = clean_text(text)
+    return text if len(text) <= LABEL_CHARS else label(text)

@@ -1,0 +1,196 @@
+"""The statements with which a batch locks, reads and amends a project's stored traces."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from typing import Any
+
+import orjson
+from django.db import connection, transaction
+from psycopg import Cursor
+
+from traces import payloads
+from traces.formats.record import SpanRecord
+from traces.ingest.calls import SAME_CALL, SEPARATE_CALL, SEPARATORS, Node, Usage
+from traces.ingest.rollups import Rollup
+from traces.models import Project
+
+Key = tuple[str, str]  # trace id, span id
+
+# As a subquery, the id is hidden from the planner. It would take a project that has no statistics yet
+# for empty, and find any index as good as the right one.
+_PROJECT = "project_id = (SELECT %(project)s::int8)"
+_ROLLUP = ", ".join(field.name for field in fields(Rollup))
+_ROLLUPS = "json_populate_recordset(NULL::traces_trace, %(items)s::json)"
+_ITEMS = "json_array_elements(%(items)s::json) item"
+_NODE = """
+    id, trace_id, span_id, parent_span_id, kind, status, calls_below, closes_cycle, repeated_usage::text,
+    prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens, cost
+"""
+
+
+def _spans_where(condition: str) -> str:
+    """OFFSET 0 keeps this an index lookup for each item."""
+    return f"LATERAL (SELECT {_NODE} FROM traces_span WHERE {_PROJECT} AND {condition} OFFSET 0) s"
+
+
+_SPAN_OF_ITEM = _spans_where("trace_id = item->>0 AND span_id = item->>1")
+
+
+@contextmanager
+def writing(project_id: int) -> Iterator["Tables"]:
+    """One transaction, during which the project cannot be deleted."""
+    with transaction.atomic(), connection.wrap_database_errors, Cursor(connection.connection) as cursor:
+        cursor.execute(
+            "SELECT set_config('jit', 'off', true) FROM traces_project WHERE id = %s FOR KEY SHARE",
+            [project_id],
+        )
+        if not cursor.rowcount:
+            raise Project.DoesNotExist("The project has been deleted.")
+        yield Tables(cursor, project_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Tables:
+    cursor: Cursor[Any]
+    project_id: int
+
+    def claim(self, rollups: Collection[Rollup]) -> list[Rollup]:
+        """Insert the traces that are new; lock and return the stored ones. In order, to rule out deadlock."""
+        inserted = self._run(
+            f"""
+            INSERT INTO traces_trace (project_id, {_ROLLUP})
+            SELECT %(project)s, {_ROLLUP} FROM {_ROLLUPS} ORDER BY trace_id
+            ON CONFLICT (project_id, trace_id) DO UPDATE SET spans = 0 WHERE false RETURNING trace_id
+            """,
+            rollups,
+        )
+        return self.lock({rollup.trace_id for rollup in rollups} - {trace_id for (trace_id,) in inserted})
+
+    def lock(self, trace_ids: Iterable[str]) -> list[Rollup]:
+        found = self._run(
+            f"""
+            SELECT t.* FROM json_array_elements_text(%(items)s::json) item, LATERAL (
+                SELECT {_ROLLUP} FROM traces_trace WHERE {_PROJECT} AND trace_id = item FOR NO KEY UPDATE
+            ) t
+            """,
+            sorted(trace_ids),
+        )
+        return [Rollup(*values) for values in found]
+
+    def nodes(self, keys: Iterable[Key]) -> list[Node]:
+        return self._nodes(f"SELECT s.* FROM {_ITEMS}, {_SPAN_OF_ITEM}", keys)
+
+    def early_children(self, keys: Iterable[Key]) -> list[Node]:
+        children = _spans_where("awaited_parent AND trace_id = item->>0 AND parent_span_id = item->>1")
+        return self._nodes(f"SELECT s.* FROM {_ITEMS}, {children}", keys)
+
+    def whole_traces(self, trace_ids: Iterable[str]) -> list[Node]:
+        spans = _spans_where("trace_id = item")
+        return self._nodes(
+            f"SELECT s.* FROM json_array_elements_text(%(items)s::json) item, {spans}", trace_ids
+        )
+
+    def ancestors(self, starts: Iterable[tuple[str, str, int]]) -> list[Node]:
+        """From each (trace id, span id, signal) upward, as far as that signal would change anything."""
+        separators = ", ".join(f"'{kind}'" for kind in sorted(SEPARATORS))
+        return self._nodes(
+            f"""
+            WITH RECURSIVE up AS (
+                SELECT s.*, (item->>2)::int AS signal FROM {_ITEMS}, {_SPAN_OF_ITEM}
+                UNION
+                SELECT s.*, CASE WHEN up.signal = {SAME_CALL} AND up.kind IN ({separators})
+                    THEN {SEPARATE_CALL} ELSE up.signal END
+                FROM up, {_spans_where("trace_id = up.trace_id AND span_id = up.parent_span_id")}
+                WHERE up.calls_below < up.signal AND NOT up.closes_cycle
+            )
+            SELECT {_NODE} FROM up
+            """,
+            starts,
+        )
+
+    def records(self, nodes: Iterable[Node]) -> Iterator[SpanRecord]:
+        found = self._run(
+            f"""
+            SELECT found.* FROM json_array_elements_text(%(items)s::json) item, LATERAL (
+                SELECT {payloads.COLUMNS} FROM {payloads.TABLES} WHERE s.id = item::int8 OFFSET 0
+            ) found
+            """,
+            [node.id for node in nodes],
+        )
+        return map(payloads.record, found)
+
+    def amend_nodes(self, nodes: Iterable[Node]) -> None:
+        self._run(
+            """
+            UPDATE traces_span s SET calls_below = n.calls_below, closes_cycle = n.closes_cycle,
+                prompt_tokens = (n.counted->>0)::int8, completion_tokens = (n.counted->>1)::int8,
+                cached_tokens = (n.counted->>2)::int8, cache_write_tokens = (n.counted->>3)::int8,
+                cost = (n.counted->>4)::float8, repeated_usage = n.repeated
+            FROM json_to_recordset(%(items)s::json)
+                n(id int8, calls_below int2, closes_cycle bool, counted jsonb, repeated jsonb)
+            WHERE s.id = n.id
+            """,
+            [
+                {"id": node.id, "calls_below": node.calls_below, "closes_cycle": node.closes_cycle}
+                | {"counted" if node.counted() else "repeated": node.usage and list(node.usage)}
+                for node in nodes
+            ],
+        )
+
+    def amend_traces(self, rollups: Iterable[Rollup]) -> None:
+        values = ", ".join(f"n.{field.name}" for field in fields(Rollup))
+        self._run(
+            f"""
+            UPDATE traces_trace t SET ({_ROLLUP}) = ({values}) FROM {_ROLLUPS} n
+            WHERE t.id = (SELECT id FROM traces_trace WHERE {_PROJECT} AND trace_id = n.trace_id)
+            """,
+            rollups,
+        )
+
+    def hand_down(self, rollups: Iterable[Rollup]) -> None:
+        """Give a trace's session and user to its stored spans that name none."""
+        lacking = _spans_where(
+            "trace_id = n.trace_id AND (session IS NULL AND n.session IS NOT NULL"
+            " OR end_user IS NULL AND n.end_user IS NOT NULL)"
+        )
+        self._run(
+            f"""
+            UPDATE traces_span span
+            SET session = coalesce(span.session, n.session), end_user = coalesce(span.end_user, n.end_user)
+            FROM json_to_recordset(%(items)s::json) n(trace_id text, session text, end_user text), {lacking}
+            WHERE span.id = s.id
+            """,
+            rollups,
+        )
+
+    def elect_roots(self, trace_ids: Iterable[str]) -> None:
+        self._run(
+            f"""
+            UPDATE traces_trace t SET (rootless, root_start, root_span_id, name) = (
+                SELECT parent_span_id IS NOT NULL, start_time, span_id, name FROM traces_span
+                WHERE {_PROJECT} AND trace_id = t.trace_id ORDER BY 1, 2, 3 LIMIT 1
+            )
+            WHERE {_PROJECT} AND trace_id IN (SELECT json_array_elements_text(%(items)s::json))
+            """,
+            trace_ids,
+        )
+
+    def _nodes(self, sql: str, items: Iterable[Any]) -> list[Node]:
+        return [_node(*values) for values in self._run(sql, items)]
+
+    def _run(self, sql: str, items: Iterable[Any]) -> list[tuple[Any, ...]]:
+        """Items travel as one JSON text, which is far cheaper to build than arrays."""
+        if not (items := list(items)):
+            return []
+        self.cursor.execute(sql, {"project": self.project_id, "items": orjson.dumps(items).decode()})
+        return self.cursor.fetchall() if self.cursor.description else []
+
+
+def _node(*values: Any) -> Node:
+    id, trace_id, span_id, parent_span_id, kind, status, calls_below, closes_cycle, repeated, *counted = (
+        values
+    )
+    reported = Usage(*(orjson.loads(repeated) if repeated else counted))
+    usage = None if reported.prompt is None and reported.completion is None else reported
+    return Node(id, trace_id, span_id, parent_span_id, kind, status, usage, calls_below, closes_cycle)

@@ -1,0 +1,1 @@
+"""OTLP over HTTP and gRPC: two thin transports on one receiver."""

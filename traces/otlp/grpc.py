@@ -1,0 +1,44 @@
+"""OTLP/gRPC, on a port of its own."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
+
+import grpc
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from traces import limits
+from traces.formats import otlp
+from traces.otlp import receiver
+
+_SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+def serve(host: str, port: int) -> grpc.Server:
+    """Start serving in the background. RuntimeError if the port is taken."""
+    # gRPC fixes its own limit for good, so it gets the most that an admin can allow.
+    options = [("grpc.max_receive_message_length", limits.MOST_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
+    server = grpc.server(ThreadPoolExecutor(2, "otlp"), options=options)
+    # Declared as a stream, the request is read only once its sender is known.
+    export = grpc.stream_unary_rpc_method_handler(
+        _export, response_serializer=ExportTraceServiceResponse.SerializeToString
+    )
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, {"Export": export})])
+    server.add_insecure_port(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+    server.start()
+    return server
+
+
+def _export(bodies: Iterator[bytes], context: grpc.ServicerContext) -> ExportTraceServiceResponse:
+    metadata = dict(context.invocation_metadata())
+    try:
+        sender = receiver.admit(
+            metadata.get("authorization", ""), unquote(metadata.get("x-project", "")).strip()
+        )
+        body = next(bodies, b"")
+        sender.check_size(len(body))
+        return receiver.receive(sender, otlp.read_protobuf, body)
+    except receiver.Refusal as refusal:
+        context.abort(_CODES[refusal.code], str(refusal)[:1000])
+        raise

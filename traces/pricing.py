@@ -1,0 +1,108 @@
+"""What a model call cost, from an admin's prices or else from genai-prices."""
+
+import fnmatch
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.types import ModelInfo, TieredPrices
+
+from traces.models import Price
+
+SELF_HOSTED = frozenset({"ollama", "vllm", "llama.cpp", "llamacpp", "lmstudio", "local"})
+_PRICE_PERIOD_S = 1800  # published prices change by date, and a few by the half hour of the day
+_RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
+
+
+@dataclass(frozen=True, slots=True)
+class Tariff:
+    """US dollars for a million tokens, for calls whose prompt has more than `above` tokens."""
+
+    above: int
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    request: float
+
+
+class PriceList:
+    """Prices as they stand now. genai-prices' own arithmetic takes longer than storing the span."""
+
+    def __init__(self, overrides: Iterable[Price]) -> None:
+        self._overrides = sorted(overrides, key=lambda price: -len(price.model.replace("*", "")))
+        self._tariffs: dict[tuple[str, str | None, int], list[Tariff]] = {}
+
+    @classmethod
+    def load(cls) -> "PriceList":
+        return cls(Price.objects.all())
+
+    def cost(
+        self,
+        model: str,
+        provider: str | None,
+        at_s: float,
+        prompt: int,
+        completion: int,
+        read: int,
+        written: int,
+    ) -> float | None:
+        """`read` and `written` are the parts of the prompt that came from, and went into, the cache."""
+        key = (model, provider, int(at_s // _PRICE_PERIOD_S))
+        if key not in self._tariffs:
+            self._tariffs[key] = self._find(model, provider, datetime.fromtimestamp(at_s, UTC))
+        for tariff in self._tariffs[key]:
+            if prompt > tariff.above:
+                fresh = max(prompt - read - written, 0) * tariff.input
+                cached = read * tariff.cache_read + written * tariff.cache_write
+                return (fresh + cached + completion * tariff.output) / 1e6 + tariff.request
+        return None
+
+    def _find(self, model: str, provider: str | None, at: datetime) -> list[Tariff]:
+        for price in self._overrides:
+            if covers(price, model):
+                return _tariffs(price)
+        published = _published(model, provider)
+        return _tariffs(published.get_prices(at)) if published else []
+
+
+def covers(price: Price, model: str) -> bool:
+    pattern = price.model.lower().replace("[", "[[]").replace("?", "[?]")
+    return fnmatch.fnmatchcase(model.lower(), pattern)
+
+
+@lru_cache(maxsize=4096)
+def _published(model: str, provider: str | None) -> ModelInfo | None:
+    """Spans often name a framework as their provider, or carry the provider in the model's name."""
+    prefix, _, bare = model.rpartition("/")
+    if SELF_HOSTED & {prefix.lower(), (provider or "").lower()}:
+        return None
+    for name, by in dict.fromkeys([(model, provider), (bare, prefix or None), (model, None), (bare, None)]):
+        try:
+            return get_snapshot().find_provider_model(name, None, by, None)[1]
+        except LookupError:
+            continue
+    return None
+
+
+def _tariffs(price: Any) -> list[Tariff]:
+    """Highest tier first."""
+    rates = [getattr(price, name) for name in _RATES]
+    starts = {tier.start for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers}
+    request = float(getattr(price, "requests_kcount", None) or 0) / 1000
+    tariffs = []
+    for above in sorted({-1, *starts}, reverse=True):
+        fresh, output, read, written = (_rate(rate, above) for rate in rates)
+        fresh = fresh or 0.0
+        read, written = (fresh if rate is None else rate for rate in (read, written))
+        tariffs.append(Tariff(above, fresh, output or 0.0, read, written, request))
+    return tariffs
+
+
+def _rate(rate: Any, above: int) -> float | None:
+    if isinstance(rate, TieredPrices):
+        rate = next((tier.price for tier in reversed(rate.tiers) if tier.start <= above), rate.base)
+    return None if rate is None else float(rate)

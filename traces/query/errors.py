@@ -1,0 +1,25 @@
+"""What a query can refuse. Each message says how to mend the call."""
+
+
+class QueryError(Exception):
+    """The query cannot be answered as asked."""
+
+
+class FilterError(QueryError):
+    def __init__(self, message: str, position: int = 0) -> None:
+        super().__init__(message)
+        self.position = position  # in the filter, from 0
+
+
+class QueryTimeout(QueryError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(
+            f"The query was stopped after {seconds:g} s. Narrow the filter with a time range (start > -24h), "
+            "a kind, a name or a status: text search and attributes are slow over many spans."
+        )
+
+
+def shown(text: str) -> str:
+    """A user's text, short enough to quote in a message."""
+    text = text if len(text) <= 60 else f"{text[:59]}…"
+    return "“" + "".join(char if char.isprintable() else " " for char in text) + "”"

@@ -1,0 +1,163 @@
+"""Spans as table rows: a page of them, their number, or those with given ids."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from traces.ingest.rows import preview
+from traces.query.errors import QueryError
+from traces.query.fields import BUILT_IN, Type
+from traces.query.paging import Order, Page, page_of, parse_sort
+from traces.query.sql import PROJECT, Selection, run
+
+Key = tuple[str, str]  # trace id, span id
+MOST_COLUMNS = 50
+CELL_CHARS = 2000
+
+ROW = f"""
+    s.span_id, s.trace_id, s.parent_span_id, s.name, s.kind, s.status, s.status_message, s.start_time,
+    s.end_time, s.latency_ms, s.model, s.prompt_tokens, s.completion_tokens, s.cached_tokens,
+    {BUILT_IN["tokens"].sql}, s.cost, s.session, s.end_user, s.service, s.input_preview, s.output_preview,
+    s.input_chars, s.output_chars
+"""
+ROW_WIDTH = 23
+BY_KEY = f"""
+    json_array_elements(%(keys)s::json) WITH ORDINALITY wanted(key, position), LATERAL (
+        SELECT * FROM traces_span
+        WHERE project_id = {PROJECT} AND trace_id = key->>0 AND span_id = key->>1 OFFSET 0
+    ) s
+"""
+_ALL_SPANS = "SELECT sum(spans) FROM traces_trace WHERE project_id = %(project)s"
+
+
+@dataclass(frozen=True, slots=True)
+class SpanRow:
+    """Tokens and cost are None where unknown, and on a span that only repeats another's usage."""
+
+    span_id: str
+    trace_id: str
+    parent_span_id: str | None
+    name: str
+    kind: str
+    status: str
+    status_message: str
+    start: datetime | None
+    end: datetime | None
+    latency_ms: float | None
+    model: str | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cached_tokens: int | None
+    tokens: int | None
+    cost: float | None
+    session: str | None
+    user: str | None
+    service: str | None
+    input_preview: str | None
+    output_preview: str | None
+    input_chars: int | None
+    output_chars: int | None
+    extra: dict[str, Any] = field(default_factory=dict)  # the columns asked for, by the names asked for
+    cursor: str = ""  # resumes after this row
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: json_value(getattr(self, name)) for name in _JSON_FIELDS} | self.extra
+
+
+_JSON_FIELDS = [each.name for each in fields(SpanRow)][:ROW_WIDTH]
+
+
+def json_value(value: Any) -> Any:
+    return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
+
+
+def spans(
+    project_id: int,
+    filter: str = "",
+    sort: str = "",
+    limit: int = 50,
+    cursor: str | None = None,
+    columns: Sequence[str] = (),
+) -> Page[SpanRow]:
+    """Newest first, unless sorted otherwise."""
+    where = Selection(project_id, filter)
+    source, order = ordered(where, sort)
+    total = _ALL_SPANS if where.is_everything else "SELECT count(*) FROM matched"
+    page = page_of(
+        project_id, source, where.params, order, limit, cursor, total=total, costly="p" in where.tables
+    )
+    return Page(_rows_at(project_id, dict(page.items), columns), page.total, page.next_cursor)
+
+
+def count(project_id: int, filter: str = "") -> int:
+    where = Selection(project_id, filter)
+    sql = _ALL_SPANS if where.is_everything else f"SELECT count(*) {where.clause}"
+    return run(project_id, sql, where.params)[0][0] or 0
+
+
+def span_keys(project_id: int, filter: str = "", limit: int | None = None) -> list[Key]:
+    """Oldest first."""
+    where = Selection(project_id, filter)
+    sql = f"SELECT s.trace_id, s.span_id {where.clause} ORDER BY s.start_time, s.id LIMIT %(limit)s"
+    return run(project_id, sql, where.params | {"limit": limit})
+
+
+def rows(project_id: int, keys: Iterable[Key]) -> list[SpanRow]:
+    """In the order asked for, less those that do not exist."""
+    found = run(project_id, f"SELECT {ROW} FROM {BY_KEY} ORDER BY position", {"keys": as_keys(keys)})
+    return [SpanRow(*values) for values in found]
+
+
+def as_keys(keys: Iterable[Key]) -> str:
+    """For BY_KEY. What could not be an id is left out, since it might not even be valid text."""
+    return orjson.dumps([key for key in keys if all(id.isascii() and id.isalnum() for id in key)]).decode()
+
+
+def ordered(where: Selection, sort: str) -> tuple[str, Order]:
+    name, descending = parse_sort(sort)
+    by = where.field(name)
+    key, key_type = by.sort_key
+    return f"SELECT {key} AS key, s.id AS tie {where.clause}", Order(by.name, descending, key_type)
+
+
+def _rows_at(project_id: int, cursors: dict[str, str], columns: Sequence[str]) -> list[SpanRow]:
+    if len(columns) > MOST_COLUMNS:
+        raise QueryError(f"Ask for at most {MOST_COLUMNS} columns.")
+    where = Selection(project_id)
+    cells = "".join(f", {_cell(where, name)}" for name in columns)
+    found = run(
+        project_id,
+        f"""
+        SELECT found.* FROM unnest(%(ids)s::int8[]) WITH ORDINALITY wanted(id, position),
+        LATERAL (SELECT s.id::text, {ROW} {cells} {where.clause.replace("%(project)s", PROJECT)}
+                 AND s.id = wanted.id OFFSET 0) found
+        ORDER BY position
+        """,
+        where.params | {"ids": "{" + ",".join(cursors) + "}"},
+    )
+    return [
+        SpanRow(
+            *values[:ROW_WIDTH],
+            extra={name: _shown(cell) for name, cell in zip(columns, values[ROW_WIDTH:], strict=True)},
+            cursor=cursors[id],
+        )
+        for id, *values in found
+    ]
+
+
+def _cell(where: Selection, name: str) -> str:
+    """As JSON. A value too long for any table is cut in the middle before it leaves the database."""
+    column = where.field(name)
+    whole = f"to_jsonb({column.sql})::text"
+    if column.type not in (Type.JSON, Type.TEXT):
+        return whole
+    ends = f"left({column.text}, {CELL_CHARS}) || right({column.text}, {CELL_CHARS})"
+    return f"CASE WHEN length({column.text}) > {2 * CELL_CHARS} THEN to_jsonb({ends})::text ELSE {whole} END"
+
+
+def _shown(cell: str | None) -> Any:
+    value = None if cell is None else orjson.loads(cell)
+    return preview(value, CELL_CHARS) if isinstance(value, str) else value

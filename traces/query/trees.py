@@ -1,0 +1,115 @@
+"""A trace as a tree that holds every span, however the spans are linked."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from traces.query.errors import QueryError
+from traces.query.ids import as_id
+from traces.query.span_rows import ROW, SpanRow
+from traces.query.sql import PROJECT, run
+from traces.query.summaries import TraceRow, trace_row
+
+MOST_SPANS = 200_000
+_SKEW = timedelta(milliseconds=1)  # some formats round times to this
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    row: SpanRow
+    depth: int
+    descendants: int
+    has_error_below: bool
+    # orphan: its parent is not stored. cycle: it is its own ancestor, and is shown as a root.
+    # skew: it starts before its parent, or ends before it starts. dropped: its SDK left something out.
+    notes: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        place = {
+            "depth": self.depth,
+            "descendants": self.descendants,
+            "has_error_below": self.has_error_below,
+        }
+        return self.row.as_json() | place | {"notes": list(self.notes)}
+
+
+@dataclass(frozen=True, slots=True)
+class TraceTree:
+    summary: TraceRow
+    nodes: list[Node]  # each followed by its descendants; siblings by start
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    row: SpanRow
+    closes_cycle: bool
+    dropped: int | None
+
+
+def trace(project_id: int, trace_id: str) -> TraceTree | None:
+    summary = trace_row(project_id, as_id(trace_id, 32))
+    if summary is None:
+        return None
+    if summary.spans > MOST_SPANS:
+        raise QueryError(
+            f"This trace has {summary.spans:,} spans, and a tree shows at most {MOST_SPANS:,}. "
+            f"Page through them with the filter trace_id = {summary.trace_id}."
+        )
+    found = run(
+        project_id,
+        f"""
+        SELECT s.closes_cycle, s.dropped, {ROW} FROM traces_span s
+        WHERE s.project_id = {PROJECT} AND s.trace_id = %(trace)s ORDER BY s.start_time + '0s', s.span_id
+        """,
+        {"trace": summary.trace_id},
+    )
+    return TraceTree(
+        summary, _arrange([_Stored(SpanRow(*row), cycle, dropped) for cycle, dropped, *row in found])
+    )
+
+
+def _arrange(spans: Sequence[_Stored]) -> list[Node]:
+    """Without recursion, since a chain may be any length."""
+    rows = {span.row.span_id: span.row for span in spans}
+    parents = {
+        span.row.span_id: span.row.parent_span_id
+        for span in spans
+        if span.row.parent_span_id in rows and not span.closes_cycle
+    }
+    children = defaultdict(list)
+    for span in spans:
+        children[parents.get(span.row.span_id)].append(span)
+
+    roots = sorted(children[None], key=lambda span: span.row.parent_span_id is not None)
+    walked, waiting = [], [(span, 0) for span in reversed(roots)]
+    while waiting:
+        span, depth = waiting.pop()
+        walked.append((span, depth))
+        waiting += [(child, depth + 1) for child in reversed(children.get(span.row.span_id, ()))]
+
+    descendants: dict[str | None, int] = defaultdict(int)
+    failing: set[str | None] = set()
+    for span, _ in reversed(walked):
+        id = span.row.span_id
+        descendants[parents.get(id)] += descendants[id] + 1
+        if span.row.status == "error" or id in failing:
+            failing.add(parents.get(id))
+    return [
+        Node(span.row, depth, descendants[span.row.span_id], span.row.span_id in failing, _notes(span, rows))
+        for span, depth in walked
+    ]
+
+
+def _notes(span: _Stored, rows: Mapping[str, SpanRow]) -> tuple[str, ...]:
+    row = span.row
+    parent = rows.get(row.parent_span_id or "")
+    early = parent and parent.start and row.start and row.start < parent.start - _SKEW
+    applies = {
+        "orphan": row.parent_span_id and not parent,
+        "cycle": span.closes_cycle,
+        "skew": (early and not span.closes_cycle) or (row.latency_ms or 0) < 0,
+        "dropped": span.dropped,
+    }
+    return tuple(note for note, holds in applies.items() if holds)

@@ -1,0 +1,139 @@
+"""Reads the numbers, durations and times that people write in a filter."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import partial
+
+from dateutil import parser as dates
+
+from traces.query.errors import FilterError, shown
+from traces.query.syntax import Value
+
+_NUMBER = r"[-+]?(?:\d[\d_]{0,60}(?:\.\d{0,60})?|\.\d{1,60})(?:e[-+]?\d{1,2})?"
+_QUANTITY = re.compile(rf"\$?({_NUMBER})\s*([a-zµ]*)", re.ASCII)
+_DAY_MS = 86_400_000
+
+
+def _units(**spellings: int | Decimal) -> dict[str, Decimal]:
+    return {unit: Decimal(size) for names, size in spellings.items() for unit in names.split("_")}
+
+
+_MULTIPLES = {"": Decimal(1)} | _units(
+    token_tokens_usd_b_bytes_chars=1,
+    k_kb=10**3,
+    m_mb=10**6,
+    g_gb=10**9,
+    kib=2**10,
+    mib=2**20,
+    gib=2**30,
+)
+_MILLISECONDS = {"µs": Decimal("0.001")} | _units(
+    ns=Decimal("0.000001"),
+    us=Decimal("0.001"),
+    ms_millisec_millisecs_millisecond_milliseconds=1,
+    s_sec_secs_second_seconds=1000,
+    m_min_mins_minute_minutes=60_000,
+    h_hr_hrs_hour_hours=3_600_000,
+    d_day_days=_DAY_MS,
+    w_week_weeks=7 * _DAY_MS,
+    mo_month_months=30 * _DAY_MS,
+    y_year_years=365 * _DAY_MS,
+)
+
+
+def number_in(text: str) -> Decimal | None:
+    found = _QUANTITY.fullmatch(
+        text.strip().lower().replace(",", "_") if _grouped(text) else text.strip().lower()
+    )
+    return _scaled(found, _MULTIPLES) if found else None
+
+
+def number(value: Value) -> Decimal:
+    found = number_in(value.text)
+    if found is None:
+        raise FilterError(f"{shown(value.text)} is not a number. Write 1500, 0.02 or 10k.", value.position)
+    return found
+
+
+def milliseconds(value: Value) -> Decimal:
+    """A number without a unit is in milliseconds, like every latency that is reported."""
+    plain = re.fullmatch(_NUMBER, value.text.strip(), re.ASCII)
+    found = number_in(plain[0]) if plain else _duration(value.text.lower())
+    if found is None:
+        raise FilterError(f"{shown(value.text)} is not a duration. Write 250ms, 5s or 2m.", value.position)
+    return found
+
+
+def period(value: Value, now: datetime) -> tuple[datetime, timedelta]:
+    """When it begins and how long it lasts: a date is a whole day, and a time is an instant."""
+    text = value.text.strip().lower()
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if text in ("today", "yesterday"):
+        return today - timedelta(days=text == "yesterday"), timedelta(days=1)
+    try:
+        if re.fullmatch(r"\d{9,19}(\.\d{1,9})?", text, re.ASCII):
+            return _from_epoch(Decimal(text)), timedelta()
+        back = re.sub(r"^now(\(\))?|interval|ago$|^last|['\s]", "", text).removeprefix("-")
+        if (ago := _duration(back) if back or not text.startswith("now") else Decimal()) is not None:
+            return now - timedelta(milliseconds=float(ago)), timedelta()
+        return _from_calendar(value, today)
+    except (ValueError, ArithmeticError):
+        raise FilterError(
+            f"{shown(value.text)} is not a time. Write -24h, today, 2026-03-31 or 2026-03-31T14:00+02:00.",
+            value.position,
+        ) from None
+
+
+def _grouped(text: str) -> bool:
+    return re.fullmatch(r"\$?\d{1,3}(,\d{3})+(\.\d+)?", text.strip()) is not None
+
+
+def _scaled(found: re.Match[str], units: dict[str, Decimal]) -> Decimal | None:
+    amount, unit = Decimal(found[1].replace("_", "")), units.get(found[2])
+    if unit is None:
+        return None
+    return amount if unit == 1 else amount * unit  # multiplying rounds to 28 digits
+
+
+def _duration(text: str) -> Decimal | None:
+    """Such as 5s, or 1m30s."""
+    text = "".join(text.split())
+    parts = list(_QUANTITY.finditer(text))
+    amounts = [_scaled(part, _MILLISECONDS) for part in parts]
+    if not parts or None in amounts or "".join(part[0] for part in parts) != text:
+        return None
+    return sum(filter(None, amounts), Decimal())
+
+
+def _from_epoch(amount: Decimal) -> datetime:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
+    while amount >= 10**11:
+        amount /= 1000
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=int(amount * 10**6))
+
+
+def _from_calendar(value: Value, today: datetime) -> tuple[datetime, timedelta]:
+    text = value.text.strip()
+    if len(text) > 100 or re.fullmatch(r"[-+]?\d{1,3}(\.\d*)?", text):
+        raise ValueError(text)
+    # A plus sign that went through an address unescaped has become a space.
+    text = re.sub(r"(T[\d:.]+) (\d\d:\d\d)$", r"\1+\2", text)
+    has_year = re.search(r"\d{4}", text)
+    blank = (today.replace(month=1, day=1) if has_year else today).replace(tzinfo=None)
+    read = partial(dates.parse, text, tzinfos=_offset)
+    moment = read(default=blank)
+    if not re.match(r"\d{4}", text) and read(default=blank, dayfirst=True) != moment:
+        raise FilterError(
+            f"{shown(text)} could have the day or the month first. Put the year first: {moment:%Y-%m-%d}.",
+            value.position,
+        )
+    is_date = read(default=blank.replace(hour=1)) != moment
+    return moment.astimezone(UTC), timedelta(days=is_date)
+
+
+def _offset(name: str | None, seconds: int | None) -> int:
+    """A time without a zone is in UTC. A name such as CST stands for several zones."""
+    if name and seconds is None:
+        raise ValueError(name)
+    return seconds or 0

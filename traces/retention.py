@@ -1,0 +1,34 @@
+"""Deletes the traces that have outlived their project's retention period."""
+
+import time
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from traces import deletion
+from traces.models import Project, Trace
+
+_TRACES_AT_ONCE = 200
+_SECONDS_A_SWEEP = 2  # other sweeps wait their turn; what is left goes next time
+_MOST_DAYS = 100 * 365  # nothing is older, and a date can be out of range
+
+
+def sweep() -> None:
+    deadline = time.monotonic() + _SECONDS_A_SWEEP
+    for project_id, days in Project.objects.filter(retention_days__gt=0).values_list("pk", "retention_days"):
+        deleted = 0
+        while expired := _expired(project_id, min(days or 0, _MOST_DAYS)):
+            deleted += deletion.delete_traces(project_id, expired)
+            if time.monotonic() > deadline:
+                break
+        if deleted and not expired:
+            deletion.delete_unused_resources(project_id)
+
+
+def _expired(project_id: int, days: int) -> list[str]:
+    """A trace's age runs from its end or, if it has no times, from its arrival."""
+    cutoff = timezone.now() - timedelta(days=days)
+    begun = Q(start_time__lt=cutoff) | Q(start_time=None, received__lt=cutoff)
+    traces = Trace.objects.filter(begun, project_id=project_id).exclude(end_time__gte=cutoff)
+    return list(traces.values_list("trace_id", flat=True)[:_TRACES_AT_ONCE])

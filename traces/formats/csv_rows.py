@@ -28,7 +28,7 @@ class Header:
 
 def find_header(head: str) -> Header | None:
     """The first line that names an id column among others."""
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", head, maxsplit=_LINES_ABOVE_HEADER)[:-1] or [head]):
+    for number, line in enumerate(head.split("\n")[:_LINES_ABOVE_HEADER]):
         if line.lstrip().startswith(("{", "[")):
             return None
         for delimiter in ",;\t|":

@@ -1,5 +1,6 @@
 """Reads two kinds of text that are not JSON: the JavaScript console exporter's, and LangSmith's multipart."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -35,7 +36,10 @@ def multipart_runs(text: IO[str]) -> Iterator[tuple[str, Any]]:
         if part[1] != name:
             yield from [(place, run)] if run else []
             name, place, run = part[1], f"line {number}", {"operation": part[1].partition(".")[0]}
-        value = literals.structure(body.strip())
+        try:
+            value = json.loads(body)
+        except (ValueError, RecursionError):
+            value = body.strip()
         run |= {part[2]: value} if part[2] else scalars.mapping(value)
     yield from [(place, run)] if run else []
 

@@ -108,7 +108,7 @@ class Reading:
 
     def _text_values(self, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, Any]]:
         encoding = json.detect_encoding(head)
-        opening = head.decode(encoding, "replace")
+        opening = io.TextIOWrapper(io.BytesIO(head), encoding, "replace").read()
         other = next((what for magic, what in _OTHER_FILES.items() if head.startswith(magic)), None)
         if other or len(_CONTROL.findall(opening[:1024])) > 8:
             raise FormatError(f"It is {other or 'binary data of an unknown kind'}.")

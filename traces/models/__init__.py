@@ -6,6 +6,7 @@ from traces.models.limits import IngestLimit
 from traces.models.prices import Price
 from traces.models.projects import Membership, Project
 from traces.models.spans import Payload, Resource, Span, Trace
+from traces.models.uploads import Upload
 
 __all__ = [
     "Annotation",
@@ -20,4 +21,5 @@ __all__ = [
     "Resource",
     "Span",
     "Trace",
+    "Upload",
 ]

@@ -6,7 +6,8 @@ from typing import Any
 from traces.formats import otlp_json
 from traces.formats.families.fields import is_blank
 from traces.formats.literals import structure
-from traces.formats.record import Attributes
+from traces.formats.record import Attributes, BadRecord
+from traces.formats.spool import LongList
 
 _DEEPEST = 12
 # Values that the conventions define as one piece of JSON.
@@ -30,6 +31,8 @@ def attributes(value: Any) -> Attributes:
 
 
 def add(flat: Attributes, key: str, value: Any, depth: int = 0) -> None:
+    if isinstance(value, LongList):
+        raise BadRecord(f"its field {key[:40]} is an array too long to keep")
     if not isinstance(value, dict | list) or depth > _DEEPEST or _IS_WHOLE(key):
         if value is not None:
             flat.setdefault(key, value)

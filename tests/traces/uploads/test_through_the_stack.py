@@ -1,0 +1,67 @@
+"""Files go in and come out through the real server, worker and command line."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+from tests.support.stack import Stack
+
+from tests.support import trace_files as files
+from tests.support.trace_files import FILES
+
+
+def report_when(stack, upload_id, is_ready=lambda report: report["status"] in ("done", "failed")):
+    deadline = time.monotonic() + 120
+    while not is_ready(report := stack.get(f"/api/v1/uploads/{upload_id}").json()):
+        assert time.monotonic() < deadline, report
+        time.sleep(0.05)
+    return report
+
+
+def test_several_files_are_uploaded_at_once_and_exported_as_a_stream(stack):
+    sent = [("file", ("a.parquet", FILES["phoenix.parquet"])), ("file", ("b.txt", b"hello"))]
+
+    answer = stack.post("/api/v1/projects/several-files/uploads", files=sent)
+
+    good, bad = (report_when(stack, upload["id"]) for upload in answer.json()["uploads"])
+    assert (answer.status_code, answer.json()["id"]) == (202, good["id"])
+    assert (good["status"], good["spans"], bad["status"]) == ("done", 3, "failed")
+    download = stack.get("/api/v1/projects/several-files/export", params={"filter": "kind = llm"})
+    assert download.headers["Transfer-Encoding"] == "chunked"
+    assert [json.loads(line)["name"] for line in download.text.splitlines()] == ["chat"]
+
+
+def test_the_command_line_imports_what_it_can_and_exports_it(stack, tmp_path):
+    good, bad, out = tmp_path / "good.log", tmp_path / "bad.json", tmp_path / "out.jsonl"
+    good.write_bytes(FILES["console.log"])
+    bad.write_text("{}")
+
+    loaded = stack.run("import", str(bad), str(good), "--project", "From the terminal")
+    written = stack.run("export", "--project", "from-the-terminal", "--filter", "status = error", str(out))
+
+    assert (loaded.returncode, written.returncode) == (1, 0)
+    assert "good.log: 3 spans, 0 duplicates, 0 rejected" in loaded.stdout
+    assert "bad.json holds no traces" in loaded.stderr
+    assert json.loads(out.read_text())["name"] == "lookup"
+
+
+@pytest.mark.slow
+def test_an_import_survives_its_worker_being_killed(tmp_path):
+    data = files.lines(files.otlp_request([span]) for span in files.numbered(60_000))
+    stack = Stack(tmp_path)
+    stack.start()
+    try:
+        upload = stack.post("/api/v1/projects/killed/uploads", files={"file": ("big.jsonl", data)}).json()
+        partway = report_when(stack, upload["id"], lambda report: report["spans"] > 0)
+        for pid in stack.pids("imports"):
+            os.kill(pid, signal.SIGKILL)
+
+        report = report_when(stack, upload["id"])
+
+        assert 0 < partway["progress"] < 1
+        assert (report["status"], report["spans"], report["duplicates"]) == ("done", 60_000, 0)
+        assert stack.get("/api/v1/projects/killed").json()["spans"] == 60_000
+    finally:
+        stack.stop()

@@ -1,0 +1,48 @@
+"""Writes rows as JSON Lines or CSV."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import orjson
+
+from traces.export.columns import COLUMNS, Row
+
+_CHUNK = 256 * 1024
+_STARTS_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]").match
+
+
+def json_lines(rows: Iterable[Row]) -> Iterator[bytes]:
+    return _chunks(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+def csv_lines(rows: Iterable[Row]) -> Iterator[bytes]:
+    cells = ([_cell(kind, row[name]) for name, kind in COLUMNS.items()] for row in rows)
+    return _chunks(map(_csv_line, itertools.chain([list(COLUMNS)], cells)))
+
+
+def _cell(kind: str, value: Any) -> Any:
+    if kind == "json":
+        return orjson.dumps(value).decode()
+    return f"'{value}" if isinstance(value, str) and _STARTS_FORMULA(value) else value
+
+
+def _csv_line(cells: Iterable[Any]) -> bytes:
+    line = io.StringIO()
+    # All text is quoted, so that a spreadsheet set to split at semicolons finds no new cell within it.
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+    return line.getvalue().encode()
+
+
+def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for line in lines:
+        chunk += line
+        if len(chunk) >= _CHUNK:
+            yield bytes(chunk)
+            chunk.clear()
+    if chunk:
+        yield bytes(chunk)

@@ -1,0 +1,66 @@
+"""Files on their way in, and the report that each leaves."""
+
+import uuid
+from typing import Any
+
+from django.conf import settings
+from django.db import models, transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from traces.models.projects import Project
+
+
+def stored_name(upload: "Upload", sent_name: str) -> str:
+    return f"uploads/{uuid.uuid4().hex}"
+
+
+class Upload(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="uploads")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="uploads")
+    name = models.CharField(max_length=255)
+    size = models.BigIntegerField()
+    file = models.FileField(upload_to=stored_name, blank=True, help_text="Removed once it is imported.")
+    created = models.DateTimeField(auto_now_add=True)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    progress = models.FloatField(default=0, help_text="From 0 to 1.")
+    spans = models.BigIntegerField(default=0, help_text="Spans that were new to the project.")
+    duplicates = models.BigIntegerField(default=0, help_text="Records of a span that was already there.")
+    rejected = models.BigIntegerField(default=0)
+    rejections = models.JSONField(default=list, help_text="The place and reason of the first few.")
+    message = models.TextField(blank=True)
+
+    epoch = models.IntegerField(
+        default=0, help_text="Rises with each claim, which shuts the last holder out."
+    )
+    tries = models.IntegerField(default=0, help_text="Claims since it last made progress.")
+    due = models.DateTimeField(
+        null=True, help_text="When its lease ends, or its message is to be sent again."
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["due"], name="upload_due", condition=models.Q(due__isnull=False))]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def records(self) -> int:
+        """How far into the file the counts reach, and so where to resume."""
+        return self.spans + self.duplicates + self.rejected
+
+    def remove_file(self) -> None:
+        if name := self.file.name:
+            transaction.on_commit(lambda: self.file.storage.delete(name))
+
+
+@receiver(post_delete, sender=Upload)
+def _remove_file(instance: Upload, **signal: Any) -> None:
+    instance.remove_file()

@@ -1,0 +1,134 @@
+"""Reads one file into its project, a batch at a time."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import IO
+
+import orjson
+from django.contrib.auth.models import User
+from django.db import InterfaceError, OperationalError, transaction
+
+from traces import formats, ingest, limits
+from traces.formats.record import Item, Rejection, SpanRecord
+from traces.ingest.sanitise import clean_text
+from traces.models import Project, Upload
+from traces.uploads import intake, leases
+
+logger = logging.getLogger(__name__)
+
+BATCH_RECORDS = 1000
+BATCH_BYTES = 4 * 2**20
+REJECTIONS_KEPT = 100
+
+Watcher = Callable[[Upload], None]
+
+
+def import_queued(upload_id: int) -> None:
+    """Does nothing unless the upload is waiting. An outage leaves it to be resumed when its lease ends."""
+    upload = leases.claim(upload_id)
+    if upload is None:
+        return
+    with suppress(leases.Lost):
+        try:
+            stream = upload.file.storage.open(upload.file.name).file
+        except OSError:
+            message = "The worker cannot find the file. Web servers and workers must share one data folder."
+            leases.finish(upload, Upload.Status.FAILED, message)
+            return
+        with stream:
+            _run(upload, stream, lambda upload: None)
+
+
+def import_stream(
+    project: Project, user: User, name: str, stream: IO[bytes], size: int, watch: Watcher
+) -> Upload:
+    """Imports in this process, with no copy of the file, and leaves the same report as an upload does."""
+    intake.check_size(project, name, size)
+    fields = {"status": Upload.Status.RUNNING, "due": leases.next_due()}
+    upload = Upload.objects.create(
+        project=project, user=user, name=intake.shown_name(name), size=size, **fields
+    )
+    try:
+        _run(upload, stream, watch)
+    except leases.Lost:
+        upload.status, upload.message = Upload.Status.FAILED, leases.INTERRUPTED
+    return upload
+
+
+def _run(upload: Upload, stream: IO[bytes], watch: Watcher) -> None:
+    reading = formats.read(stream, upload.name, limits.for_project(upload.project_id).upload_bytes)
+    try:
+        with leases.renewed(upload):
+            for batch in _batches(itertools.islice(reading, upload.records, None)):
+                _store(upload, batch, reading.progress)
+                watch(upload)
+    except formats.FormatError as error:
+        kept = f" The {upload.spans:,} spans before that point are stored." if upload.spans else ""
+        leases.finish(upload, Upload.Status.FAILED, clean_text(f"{error}{kept}"))
+    except Project.DoesNotExist:
+        raise leases.Lost from None
+    except (leases.Lost, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        logger.exception("Upload %s failed", upload.pk)
+        message = f"The import stopped after {upload.records:,} records with {type(error).__name__}."
+        leases.finish(upload, Upload.Status.FAILED, f"{message} The server's log has the details.")
+    else:
+        status = Upload.Status.DONE if upload.spans or upload.duplicates else Upload.Status.FAILED
+        leases.finish(upload, status, _summary(upload))
+
+
+@transaction.atomic
+def _store(upload: Upload, batch: list[Item], progress: float) -> None:
+    """The spans and the counts commit together, so a resumed import counts each record once."""
+    stored = ingest.store(upload.project_id, [item for item in batch if isinstance(item, SpanRecord)])
+    rejections = [item for item in batch if isinstance(item, Rejection)] + list(stored.rejections)
+    listed = [
+        {"place": clean_text(each.place[-500:]), "reason": clean_text(each.reason[:1000])}
+        for each in rejections[: REJECTIONS_KEPT - len(upload.rejections)]
+    ]
+    leases.write(
+        upload,
+        spans=upload.spans + stored.spans,
+        duplicates=upload.duplicates + stored.duplicates,
+        rejected=upload.rejected + len(rejections),
+        rejections=upload.rejections + listed,
+        progress=max(progress, upload.progress),
+        tries=1,
+    )
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += _size(item)
+        if len(batch) >= BATCH_RECORDS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _size(item: Item) -> int:
+    try:
+        return len(orjson.dumps(item, default=str))
+    except TypeError:  # it holds something that the store will have to mend; measure what can be
+        values = item.attributes.values() if isinstance(item, SpanRecord) else ()
+        return BATCH_BYTES // 100 + sum(len(value) for value in values if isinstance(value, str))
+
+
+def _summary(upload: Upload) -> str:
+    """The counts are fields of their own, so this says only what needs attention."""
+    if not upload.rejected:
+        return ""
+    first = upload.rejections[0]
+    counted = (
+        "1 record was rejected,"
+        if upload.rejected == 1
+        else f"{upload.rejected:,} records were rejected. The first is"
+    )
+    return f"{counted} at {first['place']}: {first['reason'].removesuffix('.')}."

@@ -6,9 +6,9 @@ from django.urls import include, path
 from alyxlite.api import api
 
 urlpatterns = [
+    path("", include("traces.views.account_urls")),  # first: it puts a limit on the admin's login
     path("admin/", admin.site.urls),
     path("api/v1/", api.urls),
-    path("", include("traces.views.account_urls")),
     path("", include("traces.views.urls")),
     path("", include("agent.views.urls")),
 ]

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
@@ -89,12 +88,14 @@ def project_for_writing(principal: Principal, name_or_slug: str) -> Project:
     if principal.project_id is not None:
         if project is None or project.pk != principal.project_id:
             raise PermissionDenied(
-                f"This key is tied to another project, so it cannot write to “{slugs.name_for(name_or_slug)}”."
+                f"This key is tied to another project. It cannot reach “{slugs.name_for(name_or_slug)}”."
             )
     elif project is None:
         project = _create(principal.user, name_or_slug)
     if project.assistant_of_id:
-        raise PermissionDenied(f"“{project.slug}” holds only the assistant's own traces. Use another project.")
+        raise PermissionDenied(
+            f"“{project.slug}” holds only the assistant's own traces. Use another project."
+        )
     if principal.project_id is None and not projects(principal).filter(pk=project.pk).exists():
         raise PermissionDenied(
             f"You are not a member of “{project.slug}”. Ask its owner to add you, or use another name."
@@ -131,7 +132,7 @@ def login_view(view: View) -> View:
             return view(request, *args, **kwargs)
         if "HX-Request" not in request.headers:
             return redirect_to_login(request.get_full_path())
-        page = urlsplit(request.headers.get("HX-Current-URL", "/"))._replace(scheme="", netloc="").geturl()
+        page = "/" + "".join(request.headers.get("HX-Current-URL", "").split("/", 3)[3:])  # less the host
         return HttpResponseClientRedirect(redirect_to_login(page).url, status=401)
 
     return guarded

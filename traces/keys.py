@@ -44,7 +44,9 @@ def set_admin_key(admin: User, token: str) -> None:
 def working() -> QuerySet[ApiKey]:
     """The keys whose user is active and still has the right to the key's project."""
     is_member = Exists(Membership.objects.filter(project=OuterRef("project"), user=OuterRef("user")))
-    return ApiKey.objects.filter(Q(project=None) | Q(user__is_superuser=True) | is_member, user__is_active=True)
+    return ApiKey.objects.filter(
+        Q(project=None) | Q(user__is_superuser=True) | is_member, user__is_active=True
+    )
 
 
 def find(token: str) -> ApiKey | None:

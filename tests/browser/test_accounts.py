@@ -1,0 +1,32 @@
+"""Accounts in a real browser, under the real Content-Security-Policy."""
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+
+def test_a_key_made_on_the_page_works_until_it_is_revoked(page, stack):
+    page.goto("/account/")
+    page.get_by_label("Name of the new key").fill("laptop")
+    page.get_by_role("button", name="Make key").click()
+    headers = {"Authorization": f"Bearer {page.locator('#token').inner_text()}"}
+    assert requests.get(f"{stack.url}/api/v1/openapi.json", headers=headers).status_code == 200
+
+    page.get_by_role("link", name="Done").click()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Revoke laptop").click()
+    expect(page.get_by_text("is revoked")).to_be_visible()
+    assert requests.get(f"{stack.url}/api/v1/openapi.json", headers=headers).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("path", "drawn_by_script"), [("/admin/auth/user/add/", ".add-row"), ("/api/v1/docs", ".opblock")]
+)
+def test_the_admin_and_the_api_reference_work_under_the_policy(page, stack, path, drawn_by_script):
+    logged, fetched = [], []
+    page.on("console", lambda message: logged.append(message.text))
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(path)
+    expect(page.locator(drawn_by_script).first).to_be_visible()
+    assert [text for text in logged if "Content Security Policy" in text] == []
+    assert [url for url in fetched if not url.startswith((stack.url, "data:"))] == []

@@ -1,0 +1,58 @@
+"""A finding, and the part of a project that is searched for them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from traces.display import figures
+from traces.query.sql import run
+
+EXAMPLES = 5
+LINKED_TRACES = 10  # the most ids that a filter lists
+QUERY_SECONDS = 3
+NAME_CHARS = 60
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    title: str
+    detail: str
+    filter: str  # leads to its spans
+    span_ids: tuple[str, ...]  # a few of them
+    question: str  # for the assistant
+
+
+@dataclass(frozen=True)
+class Scope:
+    project_id: int
+    since: datetime | None = None
+
+    def holds(self, alias: str = "s") -> str:
+        """The SQL condition for a span or a trace to be in scope."""
+        recent = f" AND {alias}.start_time >= %(since)s" if self.since else ""
+        return f"{alias}.project_id = %(project)s{recent}"
+
+    def rows(self, sql: str, **params: Any) -> list[tuple[Any, ...]]:
+        params |= {"project": self.project_id, "since": self.since, "examples": EXAMPLES}
+        return run(self.project_id, sql, params, seconds=QUERY_SECONDS)
+
+    def narrow(self, filter: str) -> str:
+        """The filter, kept to the spans that were counted."""
+        return f'{filter} and start >= "{figures.iso(self.since)}"' if self.since else filter
+
+
+def short(text: str, chars: int = NAME_CHARS) -> str:
+    line = " ".join(text.split()) or "(unnamed)"
+    return line if len(line) <= chars else f"{line[: chars - 1]}…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_traces(trace_ids: list[str]) -> str:
+    if len(trace_ids) == 1:
+        return f'trace_id = "{trace_ids[0]}"'
+    listed = ", ".join(f'"{trace_id}"' for trace_id in trace_ids[:LINKED_TRACES])
+    return f"trace_id in ({listed})"

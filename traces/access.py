@@ -32,8 +32,8 @@ class Principal:
 
 
 def from_key(token: str) -> Principal | None:
-    key = keys.find(token)
-    return Principal(key.user, key.project_id, key.ingest_only) if key else None
+    found = keys.find(token)
+    return Principal(*found) if found else None
 
 
 def bearer_token(authorization: str) -> str | None:
@@ -76,15 +76,15 @@ def projects(principal: Principal) -> QuerySet[Project]:
 
 def get_project(principal: Principal, slug: str) -> Project:
     """Somebody else's project looks the same as one that does not exist."""
-    project = _named(projects(principal), slug)
-    if project is None:
+    project = _named(slug)
+    if project is None or not _may_read(principal, project):
         raise Http404(f"There is no project “{slugs.name_for(slug)}”, or you are not a member of it.")
     return project
 
 
 def project_for_writing(principal: Principal, name_or_slug: str) -> Project:
     """The project to store spans in. One that does not exist is made, with the user as its owner."""
-    project = _named(Project.objects.all(), name_or_slug)
+    project = _named(name_or_slug)
     if principal.project_id is not None:
         if project is None or project.pk != principal.project_id:
             raise PermissionDenied(
@@ -96,7 +96,7 @@ def project_for_writing(principal: Principal, name_or_slug: str) -> Project:
         raise PermissionDenied(
             f"“{project.slug}” holds only the assistant's own traces. Use another project."
         )
-    if principal.project_id is None and not projects(principal).filter(pk=project.pk).exists():
+    if principal.project_id is None and not _may_read(principal, project):
         raise PermissionDenied(
             f"You are not a member of “{project.slug}”. Ask its owner to add you, or use another name."
         )
@@ -156,10 +156,15 @@ def logged_in(request: HttpRequest) -> Principal:
     return Principal(request.user)
 
 
-def _named(candidates: QuerySet[Project], name_or_slug: str) -> Project | None:
-    exact = slugs.name_for(name_or_slug)
-    found = candidates.filter(slug__in=[exact, slugs.slug_for(name_or_slug)])
-    return min(found, key=lambda project: project.slug != exact, default=None)
+def _named(name_or_slug: str) -> Project | None:
+    """In SQL for the sake of ingest, as in `keys.find`. An exact slug wins."""
+    spellings = {"exact": slugs.name_for(name_or_slug), "slug": slugs.slug_for(name_or_slug)}
+    sql = "SELECT * FROM traces_project WHERE slug IN (%(exact)s, %(slug)s) ORDER BY slug <> %(exact)s"
+    return next(iter(Project.objects.raw(sql, spellings)), None)
+
+
+def _may_read(principal: Principal, project: Project) -> bool:
+    return is_admin(principal) or projects(principal).filter(pk=project.pk).exists()
 
 
 @transaction.atomic

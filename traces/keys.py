@@ -4,12 +4,12 @@ import hashlib
 import secrets
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from traces.models import ApiKey, Membership
+from traces.models import ApiKey
 
 PREFIX = "alx_"
 HINT_CHARS = 8
@@ -17,6 +17,17 @@ ADMIN_KEY_NAME = "ALYXLITE_ADMIN_KEY"
 # The operator chose that key, and it may be short, so no part of it is kept to show.
 ADMIN_KEY_HINT = "(environment)"
 LAST_USED_PRECISION = timedelta(minutes=5)
+
+# In SQL because ingest runs it for every request, and building it with the ORM slowed ingest down.
+WORKING = """
+    FROM traces_apikey k JOIN auth_user u ON u.id = k.user_id
+    WHERE u.is_active AND (k.project_id IS NULL OR u.is_superuser OR EXISTS (
+        SELECT FROM traces_membership m WHERE m.project_id = k.project_id AND m.user_id = u.id
+    ))
+"""
+FIND = (
+    f"SELECT u.*, k.id AS key_id, k.project_id, k.ingest_only, k.last_used {WORKING} AND k.digest = ANY(%s)"
+)
 
 
 def digest(token: str) -> str:
@@ -41,21 +52,22 @@ def set_admin_key(admin: User, token: str) -> None:
     )
 
 
-def working() -> QuerySet[ApiKey]:
-    """The keys whose user is active and still has the right to the key's project."""
-    is_member = Exists(Membership.objects.filter(project=OuterRef("project"), user=OuterRef("user")))
-    return ApiKey.objects.filter(
-        Q(project=None) | Q(user__is_superuser=True) | is_member, user__is_active=True
-    )
+def working_ids(project_id: int) -> set[int]:
+    """Those of a project's keys whose user is active and still has the right to it."""
+    return {
+        key.pk for key in ApiKey.objects.raw(f"SELECT k.id {WORKING} AND k.project_id = %s", [project_id])
+    }
 
 
-def find(token: str) -> ApiKey | None:
-    """The working key with this token, and its user, in one indexed query."""
-    key = working().select_related("user").filter(digest__in=_digests(token)).first()
+def find(token: str) -> tuple[User, int | None, bool] | None:
+    """The user, project id and ingest-only flag of the working key with this token."""
+    row: Any = next(iter(User.objects.raw(FIND, [list(_digests(token))])), None)
+    if row is None:
+        return None
     now = timezone.now()
-    if key and (key.last_used is None or now - key.last_used > LAST_USED_PRECISION):
-        ApiKey.objects.filter(pk=key.pk).update(last_used=now)
-    return key
+    if row.last_used is None or now - row.last_used > LAST_USED_PRECISION:
+        ApiKey.objects.filter(pk=row.key_id).update(last_used=now)
+    return row, row.project_id, row.ingest_only
 
 
 def _digests(token: str) -> set[str]:

@@ -78,5 +78,5 @@ def test_loading_twice_loads_once(db):
     totals = query.totals(project.pk)
     assert (project.slug, totals.traces) == ("demo", 450)
     assert totals.spans > 3000
-    assert totals.cost > 0
+    assert query.count(project.pk, "tokens > 0 and not cost exists") == 0
     assert query.totals(demo.load().pk) == totals

@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -130,12 +129,12 @@ def _back(project: Project) -> HttpResponse:
 
 def _page(request: HttpRequest, project: Project, **refused_forms: Any) -> HttpResponse:
     uploads = Upload.objects.filter(project=project).order_by("-created")
-    is_stopped = ~Exists(keys.working().filter(pk=OuterRef("pk")))
     context = {
         "project": project,
         "is_owner": access.is_owner(access.logged_in(request), project),
         "members": project.memberships.select_related("user").order_by("-is_owner", "user__username"),
-        "keys": project.api_keys.select_related("user").annotate(is_stopped=is_stopped),
+        "keys": project.api_keys.select_related("user"),
+        "working_keys": keys.working_ids(project.pk),
         "uploads": Paginator(uploads, UPLOADS_A_PAGE).get_page(request.GET.get("uploads")),
         "member_form": MemberForm(),
         "key_form": ProjectKeyForm(initial={"ingest_only": True}),

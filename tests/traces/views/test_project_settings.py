@@ -6,8 +6,8 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from traces import access
-from traces.models import Project, Upload
+from traces import access, keys
+from traces.models import ApiKey, Project, Upload
 
 
 def visitor(user):
@@ -56,8 +56,14 @@ def test_a_project_key_is_made_and_revoked(owner, here, project, user):
     token = re.search(r"alx_[\w-]{40,}", made.text)[0]
     assert access.from_key(token) == access.Principal(user, project.pk, ingest_only=True)
     assert token not in owner.get(here).text
+    assert "Stopped" not in owner.get(here).text
     owner.post(f"{here}keys/{project.api_keys.get().pk}/revoke/")
     assert access.from_key(token) is None
+
+
+def test_the_key_of_somebody_who_left_is_shown_as_stopped(owner, here, project):
+    keys.issue(ApiKey(user=User.objects.create_user("gone"), project=project, name="exporter"))
+    assert "Stopped" in owner.get(here).text
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from traces.query import quote
 from traces.query.findings.finding import LINKED_TRACES, Finding, Scope, counted, in_traces, short
+from traces.query.sql import PROJECT
 
 MOST_TOOLS = 3
 SAME_CALLS = 4  # three is a usual retry policy
@@ -19,18 +20,19 @@ LOOPS = """
         FROM traces_span s WHERE {scope} AND kind = 'tool' GROUP BY trace_id, name, input_preview, input_chars
     ), per_trace AS (
         SELECT trace_id, name, sum(calls)::int AS calls, max(alike) AS alike FROM per_input GROUP BY 1, 2
-    ), usual AS (
+    ), usual AS MATERIALIZED (
         SELECT name, percentile_disc(0.5) WITHIN GROUP (ORDER BY calls) AS calls FROM per_trace GROUP BY 1
     ), suspects AS (
         SELECT t.trace_id, name, t.calls, u.calls AS usual
-        FROM per_trace t JOIN usual u USING (name)
+        FROM (SELECT * FROM per_trace WHERE alike >= %(same)s OR calls >= %(many)s) t
+        JOIN usual u USING (name)
         WHERE t.alike >= %(same)s OR t.calls >= greatest(%(many)s, %(times)s * u.calls)
         ORDER BY t.alike DESC, t.calls DESC, t.trace_id LIMIT 200
     )
     SELECT suspects.*, commonest.* FROM suspects, LATERAL (
         SELECT count(p.input) AS same, (array_agg(s.span_id ORDER BY s.start_time))[:%(examples)s]
         FROM traces_span s JOIN traces_payload p USING (id)
-        WHERE s.project_id = %(project)s AND s.trace_id = suspects.trace_id AND s.name = suspects.name
+        WHERE s.project_id = {project} AND s.trace_id = suspects.trace_id AND s.name = suspects.name
           AND s.kind = 'tool'
         GROUP BY hashtextextended(p.input, 0) ORDER BY 1 DESC LIMIT 1
     ) commonest
@@ -50,7 +52,7 @@ class Loop(NamedTuple):
 
 def loops(scope: Scope) -> Iterator[Finding]:
     by_tool = defaultdict(list)
-    sql = LOOPS.format(scope=scope.holds())
+    sql = LOOPS.format(scope=scope.holds(), project=PROJECT)
     for loop in map(Loop._make, scope.rows(sql, same=SAME_CALLS, many=MANY_CALLS, times=TIMES_USUAL)):
         by_tool[loop.name].append(loop)
     return map(_finding, list(by_tool.values())[:MOST_TOOLS])

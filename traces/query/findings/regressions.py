@@ -19,16 +19,17 @@ NOTICEABLE_MS = 20
 WELCH_T = 4.5  # high, because every name is tested across every release
 NUMBERED = re.compile(r"v?\d{1,9}(\.\d{1,9})+")
 
+# A map and not a join, which the planner makes quadratic for a project that has no statistics yet.
 TIMINGS = """
-    WITH versions AS MATERIALIZED (
-        SELECT digest, attributes ->> 'service.version' AS version FROM traces_resource
+    WITH versions AS (
+        SELECT jsonb_object_agg(digest, attributes ->> 'service.version') FROM traces_resource
         WHERE project_id = %(project)s AND length(attributes ->> 'service.version') BETWEEN 1 AND 200
     )
     SELECT service, name, version, min(start_time), count(*),
            percentile_cont(0.5) WITHIN GROUP (ORDER BY latency_ms),
            avg(ln(latency_ms)), var_samp(ln(latency_ms)), max(span_id)
-    FROM traces_span s JOIN versions ON digest = resource_digest
-    WHERE {scope} AND latency_ms > 0 GROUP BY 1, 2, 3 HAVING count(*) >= %(fewest)s
+    FROM (SELECT *, (TABLE versions) ->> resource_digest::text AS version FROM traces_span s WHERE {scope}) s
+    WHERE version IS NOT NULL AND latency_ms > 0 GROUP BY 1, 2, 3 HAVING count(*) >= %(fewest)s
 """
 
 

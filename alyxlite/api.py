@@ -1,0 +1,45 @@
+"""The REST API: its routers, and the errors that any of them may raise."""
+
+from importlib.metadata import version
+
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import NinjaAPI
+
+from traces.api.auth import AUTH, guard_docs
+from traces.query import QueryError
+
+ROUTERS = [
+    "traces.api.projects.router",
+    "traces.api.spans.router",
+    "agent.api.configuration.router",
+    "agent.api.conversations.router",
+    "traces.api.annotations.router",
+    "traces.api.findings.router",
+    "traces.api.uploads.router",
+    "traces.api.export.router",
+]
+STATUS_OF_ERROR = {QueryError: 400, PermissionDenied: 403, Http404: 404, RequestDataTooBig: 413}
+
+api = NinjaAPI(title="alyxlite", version=version("alyxlite"), auth=AUTH, docs_decorator=guard_docs)
+for router in ROUTERS:
+    api.add_router("", router)
+
+
+def refuse(request: HttpRequest, error: Exception) -> HttpResponse:
+    status = next(status for kind, status in STATUS_OF_ERROR.items() if isinstance(error, kind))
+    return api.create_response(request, {"detail": str(error)}, status=status)
+
+
+def report_outage(request: HttpRequest, error: Exception) -> HttpResponse:
+    detail = "The database cannot be reached just now. Try again in a few seconds."
+    response = api.create_response(request, {"detail": detail}, status=503)
+    response["Retry-After"] = "5"
+    return response
+
+
+for kind in STATUS_OF_ERROR:
+    api.add_exception_handler(kind, refuse)  # type: ignore[arg-type]
+for kind in (OperationalError, InterfaceError):
+    api.add_exception_handler(kind, report_outage)  # type: ignore[arg-type]

@@ -1,0 +1,96 @@
+"""Converts SmolLM2, and models built like it, from safetensors to 16-bit GGUF, without torch."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+
+from alyxlite.embedded.local_model import LocalModelError
+
+DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+TOOLS_TEMPLATE = Path(__file__).with_name("smollm2-tools.jinja")
+
+
+def check(source: Path) -> None:
+    """Refuse from the small files, before the weights are downloaded."""
+    config, tokenizer, _ = _descriptions(source)
+    steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
+    if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
+        raise LocalModelError(
+            f"{source.name} has only safetensors, and alyxlite converts those only for the SmolLM2 family. "
+            "Name a GGUF build of it, or convert it with llama.cpp and name the file."
+        )
+
+
+def convert(source: Path, target: Path) -> None:
+    config, tokenizer, tokenizer_config = _descriptions(source)
+    # Through a temporary file, so that one tensor at a time is in memory.
+    writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    writer.add_name(source.name)
+    _add_shape(writer, config)
+    _add_vocabulary(writer, config, tokenizer)
+    template = tokenizer_config.get("chat_template", "")
+    writer.add_chat_template(template if "tools" in template else TOOLS_TEMPLATE.read_text())
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    heads = {"q_proj.weight": config["num_attention_heads"], "k_proj.weight": config["num_key_value_heads"]}
+    for name, tensor in _tensors(source):
+        if count := heads.get(name.rpartition("self_attn.")[2]):  # the hub's rotary layout to llama.cpp's
+            tensor = tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
+        stored = tensor.astype(np.float32 if tensor.ndim == 1 else np.float16)
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)) or name, stored)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _descriptions(source: Path) -> list[Any]:
+    return [json.loads((source / name).read_bytes()) for name in DESCRIPTIONS]
+
+
+def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def _add_vocabulary(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
+    ids = tokenizer["model"]["vocab"]
+    special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(sorted(ids, key=ids.get))
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if number in special else gguf.TokenType.NORMAL for number in range(len(ids))]
+    )
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+
+
+def _tensors(source: Path) -> Iterator[tuple[str, np.ndarray]]:
+    for shard in sorted(source.glob("*.safetensors")):
+        raw = np.memmap(shard, np.uint8, "r")
+        data = 8 + int.from_bytes(raw[:8].tobytes(), "little")
+        header = json.loads(raw[8:data].tobytes())
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            start, end = entry["data_offsets"]
+            values = raw[data + start : data + end]
+            if entry["dtype"] == "BF16":  # the upper half of a 32-bit float, which numpy has no type for
+                values = (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+            else:
+                values = values.view({"F16": np.float16, "F32": np.float32}[entry["dtype"]])
+            yield name, np.asarray(values).reshape(entry["shape"])

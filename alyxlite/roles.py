@@ -1,0 +1,108 @@
+"""The long-running processes: web, worker, sweeper and gRPC. Each function runs one until SIGTERM."""
+
+import gc
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import uvicorn
+from celery import bootsteps
+from django.conf import settings
+from django.db import connections
+from django.urls import get_resolver
+from django.utils.module_loading import import_string
+
+from alyxlite import health
+from alyxlite.celery import app
+from alyxlite.environment import SetupError
+
+BEAT_SECONDS = 2
+SWEEP_SECONDS = 5
+logger = logging.getLogger(__name__)
+
+
+def preload() -> None:
+    """Import what every role needs. Done before forking, it is paid for once, in time and in memory."""
+    import alyxlite.asgi  # noqa: F401
+
+    get_resolver().check()
+    app.loader.import_default_modules()
+    gc.freeze()  # the collector would otherwise write to, and so copy, every shared page
+
+
+def web(sock: socket.socket) -> None:
+    config = uvicorn.Config(
+        "alyxlite.asgi:application",
+        lifespan="off",
+        ws="none",
+        access_log=False,
+        log_config=None,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than an exporter's pause between batches, or a proxy's idle time
+        timeout_graceful_shutdown=2,  # an event stream never ends by itself
+    )
+    uvicorn.Server(config).run([sock])
+
+
+def worker(queue: str, slots: int) -> None:
+    class Heartbeat(bootsteps.StartStopStep):
+        """Runs only while the worker is connected and taking messages."""
+
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        beat = None
+
+        def start(self, consumer: Any) -> None:
+            health.report_alive(queue)
+            self.beat = consumer.timer.call_repeatedly(BEAT_SECONDS, health.report_alive, (queue,))
+
+        def stop(self, consumer: Any) -> None:
+            if self.beat:
+                self.beat.cancel()
+
+    app.steps["consumer"].add(Heartbeat)
+    app.Worker(
+        hostname=f"{queue}@{socket.gethostname()}",
+        queues=[queue],
+        concurrency=slots,
+        pool_cls="prefork",
+        quiet=True,
+        redirect_stdouts=False,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def sweeper() -> None:
+    # A thread each, so that a long deletion never delays the rescue of a turn.
+    for path in settings.SWEEPS:
+        threading.Thread(target=repeat, args=[import_string(path)], name=path, daemon=True).start()
+    while True:
+        health.report_alive("sweeper")
+        time.sleep(BEAT_SECONDS)
+
+
+def repeat(sweep: Callable[[], object]) -> None:
+    while True:
+        try:
+            sweep()
+        except Exception as error:
+            logger.warning("%s failed, and will run again: %r", threading.current_thread().name, error)
+        connections.close_all()
+        time.sleep(SWEEP_SECONDS)
+
+
+def grpc(host: str, port: int) -> None:
+    from traces.otlp.grpc import serve
+
+    try:
+        server = serve(host, port)
+    except RuntimeError as error:
+        raise SetupError(f"Cannot listen for gRPC on {host}, port {port}: {error}") from None
+    try:
+        server.wait_for_termination()
+    finally:
+        server.stop(2).wait()

@@ -1,0 +1,85 @@
+"""Fixtures that every test may use."""
+
+import os
+from pathlib import Path
+
+import pytest
+import redis
+
+from alyxlite.embedded import servers as embedded_servers
+from tests.support.strict_model import StrictModel
+
+pytest_plugins = [
+    "tests.support.browser",
+]
+
+WINDOW = 8192
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """This run's own Postgres and Valkey. A `stack` has others, so it never sees these tests' messages."""
+    with embedded_servers.running(embedded_servers.SERVERS, print):
+        yield
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(servers):
+    """pytest-django calls this before it creates the test database."""
+    # Playwright leaves an event loop running in this thread, which Django takes for async code.
+    os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+
+
+@pytest.fixture(autouse=True)
+def _clean_slate(request, settings):
+    if "servers" in request.fixturenames or "django_db_setup" in request.fixturenames or uses_db(request):
+        request.getfixturevalue("servers")
+        with redis.Redis.from_url(settings.REDIS_URL) as client:
+            client.flushall()
+    if "model" in request.fixturenames:
+        model = request.getfixturevalue("model")
+        model.respond, model.window = say_done, WINDOW
+        model.requests.clear()
+        model.refusals.clear()
+
+
+def uses_db(request):
+    return request.node.get_closest_marker("django_db") is not None
+
+
+def say_done(request):
+    return "Done."
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+    if not folder.is_dir():
+        pytest.skip("The corpus of real trace files is not beside the checkout, at ../shared/corpus.")
+    return folder
+
+
+@pytest.fixture
+def user(db, django_user_model):
+    return django_user_model.objects.create_user("member", password="correct horse battery")
+
+
+@pytest.fixture
+def project(user):
+    from traces import access
+
+    return access.project_for_writing(access.Principal(user), "shop")
+
+
+@pytest.fixture(scope="session")
+def model():
+    with StrictModel(say_done, window=WINDOW) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack(model, tmp_path_factory):
+    from tests.support.stack import Stack, model_settings
+
+    with Stack(tmp_path_factory.mktemp("stack"), env=model_settings(model)) as running:
+        yield running

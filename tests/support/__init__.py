@@ -1,0 +1,1 @@
+"""What the tests share: a real stack and a strict model server."""

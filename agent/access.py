@@ -1,0 +1,52 @@
+"""A conversation, and everything in it, is open to exactly the members of its project."""
+
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404
+
+from agent.models import Conversation, Run
+from traces import access
+from traces.access import Principal
+
+
+def conversation(principal: Principal, conversation_id: UUID | str) -> Conversation:
+    readable = Conversation.objects.filter(project__in=access.projects(principal), is_workspace=False)
+    found = readable.select_related("project", "assistant").filter(id=_uuid(conversation_id)).first()
+    if found is None:
+        raise Http404("There is no such conversation, or you are not a member of its project.")
+    return found
+
+
+def run(principal: Principal, run_id: UUID | str) -> Run:
+    """A turn or a sub-agent."""
+    readable = Run.objects.filter(conversation__project__in=access.projects(principal))
+    found = readable.select_related("conversation__project").filter(id=_uuid(run_id)).first()
+    if found is None:
+        raise Http404("There is no such turn, or you are not a member of its project.")
+    return found
+
+
+def turn(principal: Principal, turn_id: UUID | str) -> Run:
+    found = run(principal, turn_id)
+    if not found.is_turn:
+        raise Http404("That is a sub-agent, not a turn.")
+    return found
+
+
+def may_delete(principal: Principal, conversation: Conversation) -> bool:
+    return conversation.user_id == principal.user.id or access.is_owner(principal, conversation.project)
+
+
+def check_may_delete(principal: Principal, conversation: Conversation) -> None:
+    if not may_delete(principal, conversation):
+        raise PermissionDenied(
+            "Only whoever started a conversation, or an owner of its project, can delete it."
+        )
+
+
+def _uuid(value: UUID | str) -> UUID | None:
+    try:
+        return UUID(str(value))
+    except ValueError:
+        return None

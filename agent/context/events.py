@@ -1,0 +1,98 @@
+"""The entries of a conversation's append-only log."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from agent.context.tokens import Scale, Size
+
+Role = Literal["question", "note", "reply", "result"]  # a note is ours, sent in the user's voice
+Kind = Literal[
+    "system", "tools", "plan", "question", "answer", "preview", "result", "stub", "summary", "recall"
+]
+State = Literal["full", "preview", "masked", "summary"]
+
+WHOLE_LOG = "j0"  # the handle on every entry of the log
+SPAN_ID = re.compile(r"(?<![0-9A-Za-z])(?<!\d\.)[0-9a-fA-F]{16}(?![0-9A-Za-z])")
+
+MESSAGE_FRAME = Size(4, 30)  # what a request adds around each message
+CALL_FRAME = Size(8, 70)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, which may be broken
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One message: a question, a reply, a tool result, or a note such as a recall."""
+
+    role: Role
+    kind: Kind
+    text: str
+    state: State = "full"
+    seq: int = 0  # its place in the conversation, given when it is logged
+    turn: int = 0
+    size: Size = Size()
+    json_id: str = ""  # the handle on the larger value that this stands for
+    calls: tuple[Call, ...] = ()  # of a reply
+    native: str = ""  # of a reply: the provider's own parts, where they hold thinking or signatures
+    thinking: Size = Size()  # of a reply: what its thinking adds to a request
+    reported: int = 0  # of a reply: the input tokens that the provider counted
+    follows_edit: bool = False  # of a reply: something before it has changed since it was written
+    call: Call | None = None  # of a result
+    sources: tuple[int, ...] = ()  # of a recall
+
+    @property
+    def handle(self) -> str:
+        """Where this item can be read once it has left the context."""
+        return self.json_id or entry_handle(self.seq)
+
+    def measured(self, scale: Scale) -> "Item":
+        size = MESSAGE_FRAME + scale.measure(self.text) + self.thinking
+        for call in self.calls:
+            size += CALL_FRAME + scale.measure(call.name + call.arguments) + Size(0, len(call.id))
+        if self.call:
+            size += Size(4, 20 + len(self.call.id))
+        return replace(self, size=size)
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A change to what is sent from here on. The entries that it names stay in the log."""
+
+    rule: str  # why it was made, for a person to read
+    rewrites: tuple[Item, ...] = ()  # each takes the place of the item with its seq
+    removed: tuple[int, ...] = ()
+    summary: Item | None = None  # stands where the first removed item stood
+    manager: str = ""
+    saved: int = 0
+    seq: int = 0
+    turn: int = 0
+
+
+Event = Item | Edit
+
+
+def entry_handle(seq: int) -> str:
+    """Entries are handles too. The leading zero keeps them apart from stored values: j1, j2 and so on."""
+    return f"{WHOLE_LOG}{seq}"
+
+
+def cited_span_ids(text: str) -> list[str]:
+    return list(dict.fromkeys(found.lower() for found in SPAN_ID.findall(text)))
+
+
+def as_text(item: Item) -> str:
+    """Everything that an item says, its calls included."""
+    calls = [f"{call.name}({call.arguments})" for call in item.calls]
+    return "\n".join(filter(None, [item.text, *calls]))
+
+
+def speaker(item: Item) -> str:
+    if item.call:
+        return f"result of {item.call.name}"
+    return {"question": "user", "reply": "assistant"}.get(item.role, item.kind)

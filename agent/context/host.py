@@ -1,0 +1,42 @@
+"""What a manager is given besides the View: the limits, a scale, and the two things that need I/O."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from agent.context.events import Event, Item
+from agent.context.limits import Limits
+from agent.context.tokens import Scale, Size
+from agent.context.view import View
+
+
+class Host(Protocol):
+    """A running turn is one host. A replay, which calls no model, is another."""
+
+    @property
+    def view(self) -> View: ...
+
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def scale(self) -> Scale: ...
+
+    @property
+    def frame(self) -> Size:
+        """The system prompt and the tool definitions, which no Edit can touch."""
+
+    def append(self, event: Event) -> None:
+        """Log the event, which changes `view`."""
+
+    def summarise(self, items: Sequence[Item], instructions: str, model: str) -> str:
+        """A model's summary, or "" where none could be had."""
+
+    def nearest(self, query: str, count: int, without: set[int]) -> list[Item]:
+        """Logged items that are closest to the query, best first."""
+
+    def important(self, above: float, count: int, without: set[int]) -> list[Item]:
+        """Logged items whose importance is above a level, newest first."""
+
+
+def request_tokens(view: View, host: Host) -> int:
+    return host.scale.estimate(host.frame + view.size)

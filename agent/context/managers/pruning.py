@@ -1,0 +1,45 @@
+"""The default way to make room: rare, deep and lossless, with the user's words the last to leave."""
+
+from pydantic import Field
+
+from agent.context import shrinking
+from agent.context.events import Edit
+from agent.context.host import Host
+from agent.context.managers.base import Manager
+from agent.context.view import View, total_size
+
+DIALOGUE_SHARE = 0.15  # of the room, which old questions and answers may keep however large this turn is
+
+
+class PruningManager(Manager):
+    """Past the high mark, cuts to the low mark. Both are percentages, and default to the admin's."""
+
+    high_mark: int | None = Field(None, ge=10, le=100)
+    low_mark: int | None = Field(None, ge=5, le=95)
+
+    def propose(self, view: View, host: Host) -> Edit | None:
+        limits, draft = host.limits, shrinking.Draft(view, host)
+        high = limits.room * (self.high_mark or limits.high_mark) // 100
+        low = min(high, limits.room * (self.low_mark or limits.low_mark) // 100)
+        if draft.tokens <= high:
+            return None
+        rule = f"{draft.tokens:,} tokens passed the high mark of {high:,}"
+        draft.shrink([shrinking.remove_old_notes, shrinking.mask_old_results], lambda: draft.tokens <= low)
+
+        # What follows costs the model more, so each part starts only if the next Edit would come soon.
+        soon = (low + high) // 2
+        if draft.tokens > soon:
+            ways = [shrinking.remove_old_calls, shrinking.mask_old_answers]
+            draft.shrink(ways, lambda: draft.tokens <= low)
+        draft.shrink([shrinking.mask_used_results], lambda: draft.tokens <= soon)
+        if draft.tokens > soon:
+            draft.shrink(
+                [shrinking.reduce_old_answers_to_citations, shrinking.remove_old_turns],
+                lambda: draft.tokens <= low or _dialogue_tokens(draft) <= limits.room * DIALOGUE_SHARE,
+            )
+        return draft.edit(rule)
+
+
+def _dialogue_tokens(draft: shrinking.Draft) -> int:
+    turns = shrinking.old_turns(draft, draft.turn - shrinking.RECENT_TURNS)
+    return draft.scale.estimate(total_size(item for turn in turns for item in turn))

@@ -1,0 +1,66 @@
+"""Brings back steps that have left the context: those nearest to the question, then recent important ones."""
+
+from pydantic import Field
+
+from agent.context.cutting import excerpt, one_line
+from agent.context.events import Item, as_text, entry_handle, speaker
+from agent.context.host import Host
+from agent.context.managers.base import Manager
+from agent.context.managers.deduplication import signature
+from agent.context.view import View, total_size
+
+HEADING = "Recalled from earlier in this conversation:"
+CONCLUSIONS = ("delegate", "diagnose_trace", "classify_spans")
+
+
+def importance(item: Item) -> float:
+    """Questions and conclusions outrank raw results."""
+    if item.role == "question":
+        return 1.0
+    if item.role == "reply":
+        return 0.2 if item.calls else 0.9
+    if item.call and item.call.name in CONCLUSIONS:
+        return 0.8
+    return 0.1 if item.kind == "plan" else 0.3
+
+
+def recalled_line(item: Item, query: str, width: int) -> str:
+    """One step, marked with where it came from and, if it is cut, where the rest is."""
+    text = one_line(as_text(item))
+    rest = f" json_id={item.json_id or entry_handle(item.seq)}" if len(text) > width or item.json_id else ""
+    return f"- turn {item.turn}, {speaker(item)}: {excerpt(text, query, width)}{rest}"
+
+
+class RecallManager(Manager):
+    nearest: int = Field(5, ge=0, le=50)
+    recent: int = Field(10, ge=0, le=50)
+    importance_above: float = Field(0.7, ge=0, le=1)
+    max_tokens: int | None = Field(None, ge=50)
+
+    def propose(self, view: View, host: Host) -> Item | None:
+        question = view.question
+        # Mid-turn a recall would break the cached prefix, so it waits for an Edit to have done that.
+        if question is None or not (view.edited or view.items[-1] == question):
+            return None
+        recalls = [item for item in view.items if item.kind == "recall"]
+        budget = min(self.max_tokens or host.limits.recall_tokens, host.limits.room // 4)
+        width = max(120, host.scale.most_chars(budget) // 4)
+        budget -= host.scale.ceiling(total_size(item for item in recalls if item.turn == question.turn))
+
+        present = {item.seq for item in view.items if item.state != "masked"}
+        found = host.nearest(question.text, self.nearest, present)
+        found += host.important(self.importance_above, self.recent, present)
+
+        seen = {seq for item in recalls for seq in item.sources}
+        calls = {signature(item.call) for item in view.items if item.call and item.seq in present}
+        lines: dict[int, str] = {}
+        for item in found:
+            if item.seq in seen or item.seq in lines or (item.call and signature(item.call) in calls):
+                continue
+            line = recalled_line(item, question.text, width // 2 if item.call else width)
+            if host.scale.fits("\n".join([HEADING, *lines.values(), line]), budget):
+                lines[item.seq] = line
+        if not lines:
+            return None
+        text = "\n".join([HEADING, *(lines[seq] for seq in sorted(lines))])
+        return Item("note", "recall", text, sources=tuple(sorted(lines))).measured(host.scale)

@@ -1,0 +1,24 @@
+"""A turn's plan: its tasks, their states, and how the model is shown them."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+STATES = ("pending", "in_progress", "completed", "blocked")
+MOST_TASKS = 20
+LONGEST_TASK = 200
+
+
+class Task(TypedDict):
+    id: int
+    text: str
+    status: str
+
+
+def open_tasks(plan: Sequence[Task]) -> list[Task]:
+    """A blocked task is not open: the model has said that it cannot be done."""
+    return [task for task in plan if task["status"] in ("pending", "in_progress")]
+
+
+def show(plan: Sequence[Task]) -> str:
+    lines = [f"{task['id']}. [{task['status']}] {task['text']}" for task in plan]
+    return "\n".join(["Plan:", *lines]) if plan else ""

@@ -1,0 +1,158 @@
+"""Which model a name means, where it is, and how large its window is."""
+
+import ipaddress
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from cryptography.fernet import InvalidToken
+from django.conf import settings
+
+from agent.llm.failures import ModelFailure
+from agent.models import LanguageModel, LearnedWindow
+
+# The provider whose usual key variable is set, in this order.
+BY_KEY = {
+    "OPENAI_API_KEY": "openai:gpt-5.5",
+    "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5",
+    "GEMINI_API_KEY": "google:gemini-3.8-flash",
+    "GOOGLE_API_KEY": "google:gemini-3.8-flash",
+}
+PROVIDER_NAMES = {"gemini": "google", "google-gla": "google"}
+UNKNOWN_WINDOW = 32_000  # too large costs one refusal, after which the real limit is known
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """What a turn records about its model. It holds no key."""
+
+    model: str
+    base_url: str = ""
+    window: int | None = None
+    admin_name: str = ""
+
+    @property
+    def is_local(self) -> bool:
+        return self.model.partition(":")[0] == "local"
+
+    @property
+    def label(self) -> str:
+        if not self.is_local:
+            return self.model
+        from alyxlite.embedded import local_model
+
+        return local_model.describe(self.model.partition(":")[2])
+
+    @property
+    def destination(self) -> str:
+        """Where trace data goes, or "" if it stays on this machine."""
+        if not self.base_url:
+            return "" if self.is_local else self.model.partition(":")[0]
+        host = urlsplit(self.base_url).hostname or ""
+        try:
+            return "" if host == "localhost" or ipaddress.ip_address(host).is_loopback else host
+        except ValueError:
+            return host
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A model that is ready to be called."""
+
+    choice: Choice
+    provider: str
+    name: str
+    base_url: str
+    configured_window: int
+    api_key: str = field(default="", repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.name if self.choice.is_local else self.choice.model
+
+
+def problem_with(name: str) -> str:
+    """Why a name can mean no model, or ""."""
+    provider, _, model = name.partition(":")
+    if (
+        not name
+        or provider == "local"
+        or (provider and model)
+        or LanguageModel.objects.filter(name=name).exists()
+    ):
+        return ""
+    return f"{name[:60]!r} is no model in admin. Write provider:name, such as openai:gpt-5.5, or local."
+
+
+def choose(name: str = "") -> Choice:
+    """`name` is a model in admin or provider:name. Empty is admin's default, else the environment's."""
+    saved = LanguageModel.objects.filter(**{"name": name} if name else {"is_default": True}).first()
+    if saved:
+        return Choice(saved.model, saved.base_url, saved.context_window, saved.name)
+    model = name or settings.MODEL or next((m for key, m in BY_KEY.items() if os.environ.get(key)), "local")
+    base_url = settings.MODEL_BASE_URL if model.startswith("openai:") else ""
+    return Choice(model, base_url, settings.CONTEXT_WINDOW if base_url or not name else None)
+
+
+def reach(choice: Choice, progress: Callable[[str], None]) -> Endpoint:
+    """Downloads and starts the local model if that is the choice."""
+    provider, _, name = choice.model.partition(":")
+    if choice.is_local:
+        from alyxlite.embedded import local_model
+
+        try:
+            local = local_model.ensure(name, progress)
+        except local_model.LocalModelError as error:
+            raise ModelFailure(str(error)) from error
+        return Endpoint(
+            choice, "openai", local.name, local.base_url, min(choice.window or local.window, local.window)
+        )
+    if not name:
+        raise ModelFailure(problem_with(choice.model) or f"The model {choice.model!r} is not provider:name.")
+    provider = PROVIDER_NAMES.get(provider, provider)
+    window = choice.window or _published_window(provider, name) or UNKNOWN_WINDOW
+    return Endpoint(choice, provider, name, choice.base_url, window, _key(choice, provider))
+
+
+def window_of(endpoint: Endpoint) -> int:
+    learned = LearnedWindow.objects.filter(**_identity(endpoint)).values_list("window", flat=True).first()
+    return learned or endpoint.configured_window
+
+
+def learn_window(endpoint: Endpoint, window: int) -> None:
+    LearnedWindow.objects.update_or_create(**_identity(endpoint), defaults={"window": window})
+
+
+def _identity(endpoint: Endpoint) -> dict[str, str | int]:
+    return {
+        "model": endpoint.label,
+        "base_url": endpoint.choice.base_url,
+        "configured": endpoint.configured_window,
+    }
+
+
+def _key(choice: Choice, provider: str) -> str:
+    """Empty lets the provider read its usual variable."""
+    saved = LanguageModel.objects.filter(name=choice.admin_name).first() if choice.admin_name else None
+    try:
+        key = saved.unsealed_key() if saved else ""
+    except InvalidToken:
+        raise ModelFailure(
+            f"The key of {saved} was stored under another secret key. Enter it again."
+        ) from None
+    if key or not choice.base_url:
+        return key
+    # The environment's key is for the environment's server, never for one typed into admin.
+    return (not choice.admin_name and os.environ.get(f"{provider.upper()}_API_KEY")) or "no-key"
+
+
+@lru_cache
+def _published_window(provider: str, name: str) -> int | None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(name, None, provider, None)[1].context_window
+    except LookupError:
+        return None

@@ -1,0 +1,32 @@
+"""A request and its reply, in no provider's terms."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from agent.context.events import Call, Item
+
+Definition = dict[str, Any]  # a tool's name, description and parameters
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: str
+    items: tuple[Item, ...]
+    max_tokens: int
+    tools: tuple[Definition, ...] = ()
+    must_call: bool = False  # the one tool is the shape of a structured answer
+    must_answer: bool = False
+    stall_seconds: float = 90
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    calls: tuple[Call, ...] = ()
+    native: str = ""
+    thinking: str = ""
+    cut_off: bool = False
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None

@@ -1,0 +1,70 @@
+"""What a failed request means: give up, try again later, or send less."""
+
+import re
+
+OVERFLOW = re.compile(
+    r"context[ _]length|context[ _](window|limit|size)|prompt is too long|too many (input )?tokens"
+    r"|maximum number of tokens|input (is )?too long|input tokens exceed|reduce the length",
+    re.IGNORECASE,
+)
+STATED_LIMITS = [
+    r"maximum context length (?:is|of) (\d+)",
+    r"n_ctx\W+(\d+)",
+    r"context size \((\d+)",
+    r"\d+(?: tokens)? > (\d+)",
+    r"tokens allowed \(?(\d+)",
+    r"(?:limit|context length|context window) of (?:only )?(\d+) tokens",
+]
+
+
+class ModelFailure(Exception):
+    """Its text is for the user."""
+
+
+class Passing(ModelFailure):
+    """Worth another try."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Overflow(ModelFailure):
+    def __init__(self, message: str, limit: int | None) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
+class StaleThinking(Passing):
+    """The provider refuses thinking that was written before something in the request changed."""
+
+
+def failure(model: str, status: int | None, detail: str, retry_after: float | None = None) -> ModelFailure:
+    """`status` is None where no HTTP status came with the error."""
+    said = f" It said: {detail[:400]}" if detail else ""
+    if status != 429 and (OVERFLOW.search(detail) or status == 413):
+        return Overflow(f"{model} refused the request as too long.{said}", _stated_limit(detail))
+    if status in (401, 403) or "API_KEY_INVALID" in detail:
+        # What a provider says here can quote part of the key.
+        return ModelFailure(
+            f"{model} refused the API key (HTTP {status}). Check the key in admin under Models, or in the"
+            " provider's environment variable, then ask again."
+        )
+    if status == 404:
+        return ModelFailure(f"{model} was not found (HTTP 404). Check its name and base URL.{said}")
+    if status == 402 or "insufficient_quota" in detail:
+        return ModelFailure(f"The account for {model} is out of credit.{said}")
+    if status == 429:
+        return Passing(f"{model} is rate-limited (HTTP 429).{said}", retry_after)
+    if status is None:
+        return Passing(f"{model} could not be reached, or broke off. Is its server running?{said}")
+    if status in (408, 409) or status >= 500:
+        return Passing(f"{model} failed (HTTP {status}).{said}", retry_after)
+    if "thinking" in detail and ("signature" in detail or "modified" in detail):
+        return StaleThinking(f"{model} refused its own earlier thinking.{said}", 0)
+    return ModelFailure(f"{model} refused the request (HTTP {status}).{said}")
+
+
+def _stated_limit(detail: str) -> int | None:
+    plain = re.sub(r"(?<=\d),(?=\d{3})", "", detail)
+    return next((int(found[1]) for rule in STATED_LIMITS if (found := re.search(rule, plain))), None)

@@ -1,0 +1,95 @@
+"""Converts between our items and pydantic-ai's messages."""
+
+import json
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic_ai import messages as ai
+
+from agent.context.events import Call, Item
+from agent.context.view import groups
+from agent.llm.exchange import Reply
+from traces.ingest.sanitise import clean_text
+
+
+def to_messages(items: Sequence[Item], system: str, provider: str) -> list[ai.ModelMessage]:
+    messages: list[ai.ModelMessage] = [ai.ModelRequest([ai.SystemPromptPart(system)])]
+    for head, *results in groups(items):
+        if head.role != "reply":
+            messages.append(ai.ModelRequest([ai.UserPromptPart(head.text)]))
+            continue
+        messages.append(_response(head, provider))
+        if returns := [ai.ToolReturnPart(r.call.name, r.text, r.call.id) for r in results if r.call]:
+            messages.append(ai.ModelRequest(returns))
+    return messages
+
+
+def _response(reply: Item, provider: str) -> ai.ModelResponse:
+    if reply.native:
+        [response] = ai.ModelMessagesTypeAdapter.validate_json(reply.native)
+        assert isinstance(response, ai.ModelResponse)
+        # Claude refuses thinking once anything before it has changed. The others need theirs with each call.
+        stale = reply.follows_edit and provider == "anthropic"
+        if response.provider_name == provider and not stale:
+            return response
+    calls = [ai.ToolCallPart(call.name, _sendable(call.arguments), call.id) for call in reply.calls]
+    return ai.ModelResponse([ai.TextPart(reply.text), *calls] if reply.text else calls)
+
+
+def _sendable(arguments: str) -> str:
+    """Servers refuse a history that holds broken arguments, which would end the conversation for good."""
+    try:
+        value = json.loads(arguments)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
+        return "{}"
+    return arguments if isinstance(value, dict) else "{}"
+
+
+def to_reply(response: ai.ModelResponse) -> Reply:
+    calls: list[Call] = []
+    parts: list[ai.ModelResponsePart] = []
+    for part in response.parts:
+        if isinstance(part, ai.ToolCallPart):
+            calls.append(call := _call(part, {call.id for call in calls}))
+            part = replace(part, tool_name=call.name, tool_call_id=call.id, args=_sendable(call.arguments))
+        elif isinstance(part, ai.TextPart | ai.ThinkingPart):
+            part = replace(part, content=clean_text(part.content))
+        parts.append(part)
+    thoughts = [part for part in parts if isinstance(part, ai.ThinkingPart)]
+    is_signed = bool(thoughts) or any(getattr(part, "provider_details", None) for part in parts)
+    whole = replace(response, parts=parts)
+    usage = response.usage
+    return Reply(
+        text="".join(part.content for part in parts if isinstance(part, ai.TextPart)).strip(),
+        calls=tuple(calls),
+        native=ai.ModelMessagesTypeAdapter.dump_json([whole]).decode() if is_signed else "",
+        thinking="".join(part.content for part in thoughts),
+        cut_off=response.finish_reason == "length",
+        input_tokens=usage.input_tokens or None,
+        cached_tokens=usage.cache_read_tokens if usage.input_tokens else None,
+        output_tokens=usage.output_tokens if usage.input_tokens else None,
+        cost=_cost(response) if usage.input_tokens else None,
+    )
+
+
+def _call(part: ai.ToolCallPart, taken: set[str]) -> Call:
+    """With a name and an id that every provider accepts when it is sent back."""
+    usable = (
+        re.fullmatch(r"[\w.:|-]{1,200}", part.tool_call_id or "", re.ASCII) and part.tool_call_id not in taken
+    )
+    arguments = part.args if isinstance(part.args, str) else json.dumps(part.args or {}, ensure_ascii=False)
+    return Call(
+        id=part.tool_call_id if usable else f"call_{uuid.uuid4().hex[:12]}",
+        name=re.sub(r"[^\w-]", "_", part.tool_name, flags=re.ASCII)[:64] or "unnamed",
+        arguments=clean_text(arguments) or "{}",
+    )
+
+
+def _cost(response: ai.ModelResponse) -> float | None:
+    try:
+        return float(response.cost().total_price)
+    except (LookupError, AssertionError, ValueError):
+        return None

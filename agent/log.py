@@ -1,0 +1,56 @@
+"""Writes events to a log and reads them back."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from uuid import UUID
+
+from django.db.models import QuerySet
+from pydantic import TypeAdapter
+
+from agent.context.events import Edit, Event, Item
+from agent.context.view import View, fold
+from agent.models import Conversation, Entry, Run
+
+ITEM, EDIT, VIEW = TypeAdapter(Item), TypeAdapter(Edit), TypeAdapter(View)
+
+
+def append(run: Run, view: View, event: Event, turn: int) -> tuple[Entry, Event, View]:
+    """Gives the event its place. Call it inside the run's `Lease.writing()`."""
+    seq = Conversation.next_number(run.conversation_id, "last_entry")
+    event = replace(event, seq=seq, turn=turn)
+    view = view.then(event)
+    entry = Entry(conversation_id=run.conversation_id, run=run, log=run.log, seq=seq)
+    if isinstance(event, Edit):
+        entry.is_edit, entry.data = True, EDIT.dump_json(event, exclude_defaults=True).decode()
+        entry.view = VIEW.dump_json(view, exclude_defaults=True).decode()
+    else:
+        entry.is_edit, entry.data = False, ITEM.dump_json(event, exclude_defaults=True).decode()
+    entry.save()
+    return entry, event, view
+
+
+def read(entries: QuerySet[Entry]) -> list[Event]:
+    rows = entries.order_by("seq").values_list("is_edit", "data")
+    return [EDIT.validate_json(data) if is_edit else ITEM.validate_json(data) for is_edit, data in rows]
+
+
+def items(entries: QuerySet[Entry]) -> list[Item]:
+    return [event for event in read(entries.filter(is_edit=False)) if isinstance(event, Item)]
+
+
+def items_at(log: UUID, seqs: Iterable[int]) -> list[Item]:
+    """In the order asked for."""
+    seqs = list(seqs)
+    found = {item.seq: item for item in items(Entry.objects.filter(log=log, seq__in=seqs))} if seqs else {}
+    return [found[seq] for seq in seqs if seq in found]
+
+
+def view_of(log: UUID, up_to: int | None = None) -> View:
+    """Starts from the last Edit's stored fold, so that a long conversation costs no more than a short one."""
+    entries = Entry.objects.filter(log=log)
+    if up_to is not None:
+        entries = entries.filter(seq__lte=up_to)
+    last_edit = entries.filter(is_edit=True).order_by("-seq").values_list("seq", "view").first()
+    if last_edit is None:
+        return fold(read(entries))
+    return fold(read(entries.filter(seq__gt=last_edit[0])), VIEW.validate_json(last_edit[1]))

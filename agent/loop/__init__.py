@@ -1,0 +1,24 @@
+"""The agent loop. One step is one model call or one tool call, and what comes next is read from the log."""
+
+from agent.lease import Lease
+from agent.llm.failures import ModelFailure
+from agent.loop import answering, labelling, opening, retries, tool_use
+from agent.loop.step import Step
+from agent.models import Run
+
+
+def take_step(lease: Lease) -> None:
+    """Returns with the lease released: the run has ended, is waiting, or is ready for its next step."""
+    try:
+        if lease.run.kind in (Run.Kind.PROPOSER, Run.Kind.LABELLER):
+            labelling.take_step(lease)
+            return
+        step = Step(lease)
+        if not lease.run.limits:
+            opening.open_run(step)
+        if step.view.unanswered:
+            tool_use.answer_call(step)
+        else:
+            answering.ask_model(step)
+    except ModelFailure as failure:
+        retries.retry_or_raise(lease, failure)

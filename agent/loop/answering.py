@@ -1,0 +1,114 @@
+"""A step that asks the model, and decides what its reply means for the run."""
+
+from dataclasses import asdict
+
+from agent import subagents
+from agent.context import engine, plan, templates
+from agent.context.events import Edit, Item
+from agent.context.tokens import Size
+from agent.llm.exchange import Reply, Request
+from agent.llm.failures import ModelFailure, Passing, StaleThinking
+from agent.loop import ending, retries
+from agent.loop.step import Step
+from agent.models import ModelCall
+from agent.prompts import prompt
+
+MOST_SEND_BACKS = 2
+
+
+def ask_model(step: Step) -> None:
+    run = step.run
+    reason = _reason_to_stop(step)
+    if reason and not run.steps:
+        raise ModelFailure(f"It did not start, because {reason}.")
+    if reason and not run.stopped_early:
+        with step.lease.writing():
+            step.add(Item("note", "system", prompt("wrap_up", reason=reason)))
+            step.lease.save(stopped_early=reason)
+    engine.prepare(step, templates.parse(run.setup["template"]), plan.show(run.plan))
+    request = Request(
+        step.system,
+        step.view.items,
+        step.limits.reply_tokens,
+        step.tools,
+        must_answer=bool(reason),
+        stall_seconds=retries.patience(run, step.limits),
+    )
+    try:
+        receipt = step.caller.ask(request, ModelCall.Purpose.STEP, step.position())
+    except StaleThinking:
+        step.append(Edit("the provider refused earlier thinking, so it is no longer sent", manager="Guard"))
+        raise
+    reply = receipt.reply
+    if not reply.text and not reply.calls and not reason:
+        step.caller.settle(receipt)
+        raise Passing(_emptiness(reply, step))
+    with step.lease.writing():
+        step.caller.settle(receipt)
+        step.lease.save(steps=run.steps + 1, progress=retries.cleared(run), limits=asdict(step.limits))
+        _act_on(reply, step)
+
+
+def _reason_to_stop(step: Step) -> str:
+    run, limits = step.run, step.limits
+    steps = limits.turn_steps if run.is_turn else limits.subagent_steps
+    if run.stopped_early or run.progress.get("stuck"):
+        return run.stopped_early or str(run.progress["stuck"])
+    if run.steps >= steps:
+        return f"the limit of {steps} steps was reached"
+    if run.tokens >= limits.turn_tokens:
+        return f"the limit of {limits.turn_tokens:,} tokens was reached"
+    if not run.is_turn and subagents.budget_is_spent(run, limits):
+        return "the sub-agents' shared token budget was spent"
+    return ""
+
+
+def _emptiness(reply: Reply, step: Step) -> str:
+    model = step.caller.endpoint.label
+    if reply.cut_off:
+        return f"{model} used its whole reply reserve without answering. An admin can raise the reserve."
+    return f"{model} sent an empty reply."
+
+
+def _act_on(reply: Reply, step: Step) -> None:
+    run = step.run
+    if run.stopped_early:
+        # Its calls are dropped, and with them the parts that a provider signed together with the calls.
+        answer = reply.text or _what_there_is(step)
+        step.add(Item("reply", "answer", answer, reported=reply.input_tokens or 0))
+        ending.finish(step.lease, answer, run.stopped_early)
+        return
+    thinking = step.scale.measure(reply.thinking) if reply.thinking else Size()
+    reported = reply.input_tokens or 0
+    step.add(
+        Item(
+            "reply",
+            "answer",
+            reply.text,
+            calls=reply.calls,
+            native=reply.native,
+            thinking=thinking,
+            reported=reported,
+        )
+    )
+    still_open, sent_back = plan.open_tasks(run.plan), run.progress.get("sent_back", 0)
+    if reply.calls:
+        step.lease.release()
+    elif still_open and sent_back < MOST_SEND_BACKS:
+        step.add(Item("note", "plan", prompt("open_tasks", plan=plan.show(run.plan))))
+        step.lease.release(progress=run.progress | {"sent_back": sent_back + 1})
+    elif reply.cut_off:
+        ending.finish(step.lease, reply.text, "the answer reached the reply limit")
+    else:
+        left = f"{len(still_open)} of the plan's {len(run.plan)} tasks were left open" if still_open else ""
+        ending.finish(step.lease, reply.text, left)
+
+
+def _what_there_is(step: Step) -> str:
+    """For a model that will not answer even when told to: its own last words, never any of ours as if its."""
+    question = step.view.question
+    turn = [item for item in step.view.items if question and item.seq > question.seq]
+    said = [item.text for item in turn if item.role == "reply" and item.text]
+    return (
+        said[-1] if said else "The model gave no answer. The tool results of this turn are what it had found."
+    )

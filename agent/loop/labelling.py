@@ -1,0 +1,170 @@
+"""The steps of a classification's sub-agents: propose labels from a sample, or label one batch."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from agent import batches, subagents
+from agent.batches import Key
+from agent.calls import Caller, Position, Receipt
+from agent.context.events import Item, cited_span_ids
+from agent.context.outline import embedded_json
+from agent.lease import Lease
+from agent.llm.choice import Choice
+from agent.llm.exchange import Reply, Request
+from agent.llm.failures import ModelFailure, Overflow, Passing
+from agent.loop import ending, retries
+from agent.models import Batch, Classification, ModelCall, Run
+from agent.prompts import prompt
+from agent.tools.classify import LONGEST_LABEL, clean_labels
+from traces import annotations
+from traces.ingest.sanitise import clean_text
+
+MOST_PROPOSED = 10
+OTHER = "other"  # a sample never shows everything
+EXAMPLES = 3
+
+
+def take_step(lease: Lease) -> None:
+    run = lease.run
+    caller = Caller(lease, Choice(**run.setup["model"]))
+    classification = Classification.objects.get(run_id=run.parent_id, call=run.parent_call)
+    if subagents.budget_is_spent(run, caller.limits):
+        ending.finish(lease, "", "the sub-agents' shared token budget was spent")
+    elif run.kind == Run.Kind.PROPOSER:
+        _propose(caller, classification)
+    elif batch := _claim(lease, classification):
+        _label(caller, classification, batch)
+    else:
+        ending.finish(lease, f"Read {run.steps} batches.")
+
+
+def _propose(caller: Caller, classification: Classification) -> None:
+    keys = [
+        tuple(key)
+        for spans in classification.batches.order_by("id").values_list("spans", flat=True)
+        for key in spans
+    ]
+    table, _ = _shown(caller, batches.sample(keys, batches.MOST_SPANS))
+    shape = {"type": "array", "items": {"type": "string"}}
+    system = prompt("propose_labels", most=MOST_PROPOSED)
+    receipt = _ask(caller, "propose_labels", system, f"Question: {classification.question}\n\n{table}", shape)
+    caller.settle(receipt)
+    proposed = [
+        clean_text(label)[:LONGEST_LABEL] for label in _answers(receipt.reply) if isinstance(label, str)
+    ]
+    if not (labels := clean_labels(proposed[:MOST_PROPOSED])):
+        raise Passing(f"{caller.endpoint.label} proposed no labels.")
+    with caller.lease.writing():
+        classification.labels = clean_labels([*labels, OTHER])
+        classification.save(update_fields=["labels"])
+        ending.finish(caller.lease, ", ".join(classification.labels))
+
+
+def _claim(lease: Lease, classification: Classification) -> Batch | None:
+    """The batch that this labeller held when it crashed or slept, else the next free one."""
+    with lease.writing():
+        waiting = classification.batches.order_by("id")
+        batch = waiting.filter(labeller=lease.run).first() or waiting.filter(labeller=None).first()
+        if batch:
+            waiting.filter(id=batch.id).update(labeller=lease.run)
+    return batch
+
+
+def _label(caller: Caller, classification: Classification, batch: Batch) -> None:
+    lease, keys = caller.lease, [(trace_id, span_id) for trace_id, span_id in batch.spans]
+    table, sent = _shown(caller, keys[: batches.most_spans(caller.limits)])
+    receipt = None
+    try:
+        receipt = _ask_for_labels(caller, classification, table) if sent else None
+    except (Passing, Overflow) as failure:
+        try:
+            retries.retry_or_raise(lease, failure)
+            return
+        except ModelFailure:
+            # A second batch lost in a row means that the model is gone, not that the batch is bad.
+            if lease.run.error:
+                raise
+            batch.is_retry, error = True, str(failure)
+    else:
+        error = ""
+    labels = _labels(receipt.reply, sent, classification.labels) if receipt else {}
+    with lease.writing():
+        if receipt:
+            caller.settle(receipt)
+        _store(caller, batch, keys, sent or keys[: batches.most_spans(caller.limits)], labels)
+        run = lease.run
+        lease.release(
+            steps=run.steps + 1, progress=retries.cleared(run), error=error, limits=asdict(caller.limits)
+        )
+
+
+def _ask_for_labels(caller: Caller, classification: Classification, table: str) -> Receipt:
+    fields = {"span_id": {"type": "string"}, "label": {"type": "string", "enum": classification.labels}}
+    shape = {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
+    text = f"Question: {classification.question}\nLabels: {', '.join(classification.labels)}\n\n{table}"
+    return _ask(caller, "label_spans", prompt("label_spans"), text, shape)
+
+
+def _store(caller: Caller, batch: Batch, keys: list[Key], tried: list[Key], labels: dict[Key, str]) -> None:
+    """Under the conversation's lock, which every labeller takes before it counts."""
+    tally = Classification.objects.get(id=batch.classification_id)
+    project_id, model = caller.lease.run.conversation.project_id, caller.endpoint.label
+    annotations.write(
+        project_id, tally.name, [annotations.Label(*key, text) for key, text in labels.items()], model=model
+    )
+    for (_, span_id), label in labels.items():
+        tally.counts[label] = tally.counts.get(label, 0) + 1
+        tally.examples[label] = [*tally.examples.get(label, []), span_id][:EXAMPLES]
+    missed = [key for key in tried if key not in labels]
+    if batch.is_retry:
+        tally.failed += len(missed)
+    elif missed:
+        Batch.objects.create(classification=tally, spans=missed, is_retry=True)
+    if untried := [key for key in keys if key not in tried]:
+        Batch.objects.create(classification=tally, spans=untried)
+    tally.save(update_fields=["counts", "examples", "failed"])
+    batch.delete()
+
+
+def _shown(caller: Caller, keys: Sequence[Any]) -> tuple[str, list[Key]]:
+    return batches.shown(caller.lease.run.conversation.project_id, keys, caller.limits, caller.scale)
+
+
+def _ask(caller: Caller, name: str, system: str, text: str, shape: dict[str, Any]) -> Receipt:
+    parameters = {"type": "object", "properties": {"labels": shape}, "required": ["labels"]}
+    request = Request(
+        system,
+        (Item("question", "preview", text, "preview").measured(caller.scale),),
+        caller.limits.reply_tokens,
+        ({"name": name, "description": "Give your answer.", "parameters": parameters},),
+        must_call=True,
+        stall_seconds=retries.patience(caller.lease.run, caller.limits),
+    )
+    return caller.ask(request, ModelCall.Purpose.LABELS, Position())
+
+
+def _answers(reply: Reply) -> list[Any]:
+    """From the call that was asked for, or from JSON that a model wrote as text instead."""
+    texts = [call.arguments for call in reply.calls] or [reply.text.strip("`").removeprefix("json")]
+    found: list[Any] = []
+    for value in map(embedded_json, texts):
+        answers = value.get("labels", value) if isinstance(value, dict) else value
+        if isinstance(answers, dict):
+            answers = [{"span_id": span_id, "label": label} for span_id, label in answers.items()]
+        found += answers if isinstance(answers, list) else []
+    return found
+
+
+def _labels(reply: Reply, sent: Sequence[Key], allowed: Sequence[str]) -> dict[Key, str]:
+    """A span that was not sent, or a label that was not offered, is left out."""
+    keys, spellings = {key[1]: key for key in sent}, {label.lower(): label for label in allowed}
+    labels = {}
+    for answer in _answers(reply):
+        if isinstance(answer, dict):
+            span_ids = cited_span_ids(json.dumps(answer.get("span_id")))
+            label = spellings.get(str(answer.get("label")).strip().lower())
+            if label and span_ids and span_ids[0] in keys:
+                labels[keys[span_ids[0]]] = label
+    return labels

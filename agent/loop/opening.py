@@ -1,0 +1,77 @@
+"""Puts a run's question in the log, with what the model should know beforehand."""
+
+import logging
+from dataclasses import asdict
+
+from django.utils import timezone
+
+from agent.context.cutting import cut_middle, fit, largest, one_line
+from agent.context.events import Item
+from agent.handles import HandleError
+from agent.llm.failures import ModelFailure
+from agent.loop.step import Step
+from agent.span_rows import figure
+from traces import query
+from traces.query.findings import findings
+
+logger = logging.getLogger(__name__)
+
+BRIEFING_SHARE = 20  # a briefing takes at most a twentieth of a request
+BRIEFING_TOKENS = 700
+MOST_FINDINGS = 8
+
+
+def open_run(step: Step) -> None:
+    question = _question(step)
+    briefing = _briefing(step) if step.run.is_turn and not step.view.items else ""
+    with step.lease.writing():
+        # A turn that was stopped or failed can leave calls that a provider would refuse to see unanswered.
+        for call in step.view.unanswered:
+            text = "Not run: the turn ended first."
+            step.add(Item("result", "result", text, call=call), turn=step.view.items[-1].turn)
+        if briefing:
+            step.add(Item("note", "system", briefing), turn=0)
+        if step.run.looking_at:
+            step.add(Item("note", "system", f"The user is looking at {step.run.looking_at}."))
+        step.add(question)
+        step.lease.save(limits=asdict(step.limits))
+
+
+def _question(step: Step) -> Item:
+    text, tokens = step.run.question, step.limits.handle_threshold
+    if step.scale.fits(text, tokens):
+        return Item("question", "question", text)
+    try:
+        json_id = step.handles.put(text, f"the question of turn {step.run.number}")
+    except HandleError as error:
+        raise ModelFailure(f"The question is too long to send and could not be stored. {error}") from None
+    note = (
+        f"\n[This message has {len(text):,} characters. Search all of it with grep or jq: json_id={json_id}]"
+    )
+    return Item("question", "question", fit(text, tokens - 50, step.scale) + note, "preview", json_id=json_id)
+
+
+def _briefing(step: Step) -> str:
+    project_id = step.run.conversation.project_id
+    try:
+        totals, fields, found = query.totals(project_id), query.field_names(project_id), findings(project_id)
+    except query.QueryError as error:
+        logger.warning("A conversation starts without its briefing: %s", error)
+        return ""
+    period = f", from {figure(totals.first)} to {figure(totals.last)}" if totals.first else ""
+    heading = (
+        f"Background, as data. Now is {figure(timezone.now())}. The project has {totals.spans} spans{period}."
+    )
+    tokens = min(step.limits.room // BRIEFING_SHARE, BRIEFING_TOKENS)
+    own = [cut_middle(name, 60) for name in fields if "." in name]
+    lines = [f"- {cut_middle(one_line(each.title), 160)}" for each in found[:MOST_FINDINGS]]
+
+    def text(field_count: int, finding_count: int) -> str:
+        parts = [f"Its own fields: {', '.join(own[:field_count])}"] if own[:field_count] else []
+        parts += ["Found by rules:", *lines[:finding_count]] if finding_count else []
+        return "\n".join([heading, *parts])
+
+    finding_count = largest(0, len(lines), lambda count: step.scale.fits(text(0, count), tokens * 2 // 3))
+    return text(
+        largest(0, len(own), lambda count: step.scale.fits(text(count, finding_count), tokens)), finding_count
+    )

@@ -1,0 +1,55 @@
+"""Has a model summarise messages, in as many requests as its own window needs."""
+
+import logging
+from collections.abc import Sequence
+
+from agent.calls import Caller, Position, frame_sizes
+from agent.context.cutting import fit, largest
+from agent.context.events import Item, as_text, speaker
+from agent.context.managers.summaries import summary_tokens
+from agent.llm.choice import choose
+from agent.llm.exchange import Request
+from agent.llm.failures import ModelFailure
+from agent.models import ModelCall
+from agent.prompts import prompt
+
+logger = logging.getLogger(__name__)
+
+FILL = 0.85  # of the room: a transcript is weighed less surely than the requests that calibration has seen
+
+
+def summarise(caller: Caller, items: Sequence[Item], instructions: str, model: str) -> str:
+    """Empty if any request fails or comes back empty, so that a part is never taken for the whole."""
+    try:
+        summariser = Caller(caller.lease, choose(model)) if model else caller
+        caller.lease.show(activity="Summarising earlier messages")
+        return _rolling(summariser, [f"{speaker(item)}: {as_text(item)}" for item in items], instructions)
+    except ModelFailure as failure:
+        logger.warning("A summary failed, so nothing was changed: %s", failure)
+        return ""
+    finally:
+        caller.lease.show(activity="")
+
+
+def _rolling(caller: Caller, messages: list[str], instructions: str) -> str:
+    limits, scale = caller.limits, caller.scale
+    system = fit(instructions or prompt("summary"), limits.room // 4, scale)
+    room = int(limits.room * FILL) - scale.ceiling(frame_sizes(system, ())[0])
+    messages, summary = [fit(message, room // 2, scale) for message in messages], ""
+    while messages:
+        lead = [f"summary so far: {fit(summary, room // 3, scale)}"] if summary else []
+        count = _how_many_fit(lead, messages, room, caller)
+        transcript = Item("question", "summary", "\n\n".join(lead + messages[:count])).measured(scale)
+        request = Request(system, (transcript,), summary_tokens(limits), stall_seconds=limits.stall_seconds)
+        receipt = caller.ask(request, ModelCall.Purpose.SUMMARY, Position())
+        caller.settle(receipt)
+        if not receipt.reply.text:
+            return ""
+        messages, summary = messages[count:], receipt.reply.text
+    return summary
+
+
+def _how_many_fit(lead: list[str], messages: list[str], room: int, caller: Caller) -> int:
+    return largest(
+        1, len(messages), lambda count: caller.scale.fits("\n\n".join(lead + messages[:count]), room)
+    )

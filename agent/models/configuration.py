@@ -1,0 +1,142 @@
+"""What an admin names: models, context templates and assistants."""
+
+import base64
+import hashlib
+from typing import Any
+
+from cryptography.fernet import Fernet
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxLengthValidator, MinValueValidator, RegexValidator
+from django.db import models
+
+from agent.context import templates
+from agent.context.limits import SMALLEST_WINDOW
+
+NAME_RULE = "Use 1 to 49 lower-case letters, digits, hyphens and underscores."
+LONGEST_INSTRUCTIONS = 20_000
+valid_name = RegexValidator(rf"^{templates.NAME.pattern}\Z", NAME_RULE)
+
+
+def _cipher() -> Fernet:
+    return Fernet(
+        base64.urlsafe_b64encode(hashlib.sha256(f"model keys {settings.SECRET_KEY}".encode()).digest())
+    )
+
+
+class LanguageModel(models.Model):
+    name = models.CharField(
+        max_length=49, unique=True, validators=[valid_name], help_text="What assistants and limits call it."
+    )
+    model = models.CharField(
+        max_length=200,
+        help_text="provider:name, with openai, anthropic or google as the provider; or local; "
+        "or local: and a Hugging Face repository or a GGUF file.",
+    )
+    base_url = models.CharField(
+        "base URL",
+        max_length=500,
+        blank=True,
+        validators=[
+            RegexValidator(r"^https?://[^\s/@]+(/\S*)?\Z", "Use an address like http://host:port/v1.")
+        ],
+        help_text="With openai:NAME, any server that speaks Chat Completions.",
+    )
+    sealed_key = models.TextField(blank=True, editable=False)
+    context_window = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(SMALLEST_WINDOW)],
+        help_text="Tokens. Leave it empty unless the model's own figure is unknown or wrong.",
+    )
+    is_default = models.BooleanField(
+        "default",
+        default=False,
+        help_text="Answers unless an assistant names another. Outranks ALYXLITE_MODEL.",
+    )
+
+    class Meta:
+        verbose_name = "model"
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        if self.is_default:
+            LanguageModel.objects.exclude(pk=self.pk).update(is_default=False)
+
+    def seal_key(self, key: str) -> None:
+        self.sealed_key = _cipher().encrypt(key.encode()).decode() if key else ""
+
+    def unsealed_key(self) -> str:
+        return _cipher().decrypt(self.sealed_key).decode() if self.sealed_key else ""
+
+
+class LearnedWindow(models.Model):
+    """A provider's real limit, where it refused a request that the configured window allowed."""
+
+    model = models.CharField(max_length=300)
+    base_url = models.CharField("base URL", max_length=500, blank=True)
+    configured = models.PositiveIntegerField(help_text="Configuring another window starts afresh.")
+    window = models.PositiveIntegerField()
+    learned = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["model", "base_url", "configured"], name="one_learned_window")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.model}: {self.window:,} tokens"
+
+
+class ContextTemplate(models.Model):
+    name = models.CharField(max_length=49, unique=True, validators=[valid_name])
+    description = models.TextField(blank=True)
+    hooks = models.JSONField(default=dict, blank=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def body(self) -> dict[str, Any]:
+        return {"description": self.description, "hooks": self.hooks}
+
+    def clean(self) -> None:
+        try:
+            templates.parse(self.body)
+        except templates.TemplateError as error:
+            raise ValidationError(str(error)) from None
+
+
+class Assistant(models.Model):
+    name = models.CharField(
+        max_length=49,
+        unique=True,
+        validators=[valid_name],
+        help_text="One named default answers the conversations that name no assistant.",
+    )
+    model = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="A model's name in admin, or provider:name. Empty is the default.",
+    )
+    instructions = models.TextField(
+        blank=True,
+        validators=[MaxLengthValidator(LONGEST_INSTRUCTIONS)],
+        help_text="Added to the system prompt. What passes a quarter of the model's window is cut.",
+    )
+    template = models.ForeignKey(
+        ContextTemplate, models.PROTECT, null=True, blank=True, help_text="Empty is the one named default."
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,47 @@
+"""What Celery and the sweeper call."""
+
+from datetime import timedelta
+
+from celery import shared_task
+from django.utils import timezone
+
+from agent import embeddings, memory, runs, turns, waking
+from agent.models import Conversation, Run
+from agent.models.runs import ACTIVE
+from traces.models import Project
+
+FILE_AFTER = timedelta(seconds=60)
+AT_ONCE = 50  # turns to file, or conversations to delete, in one sweep
+
+
+@shared_task
+def advance(run_id: str) -> None:
+    runs.advance(run_id)
+
+
+@shared_task
+def file_turn(turn_id: str) -> None:
+    """What can wait until the answer is out."""
+    unfiled = Run.objects.filter(id=turn_id, filed=False)
+    turn = unfiled.defer("question").first()
+    if turn is None or not unfiled.update(filed=True):
+        return
+    embeddings.download()
+    memory.embed_pending(turn.log)
+
+
+def sweep() -> None:
+    runs.resend()
+    unfiled = Run.objects.filter(kind=Run.Kind.TURN, filed=False, finished__lt=timezone.now() - FILE_AFTER)
+    for turn_id in unfiled.values_list("id", flat=True)[:AT_ONCE]:
+        waking.send("agent.tasks.file_turn", turn_id)
+    delete_expired_conversations()
+
+
+def delete_expired_conversations() -> None:
+    """Conversations hold copies of span text, so a project's retention period covers them too."""
+    for project_id, days in Project.objects.exclude(retention_days=None).values_list("id", "retention_days"):
+        cutoff = timezone.now() - timedelta(days=min(days, 100_000))
+        expired = Conversation.objects.filter(project_id=project_id, updated__lt=cutoff)
+        for conversation in expired.exclude(runs__status__in=ACTIVE)[:AT_ONCE]:
+            turns.delete(conversation)

@@ -1,0 +1,90 @@
+"""The table of tools, which of them a run is offered, and the one way that any of them is called."""
+
+import difflib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from django.db import InterfaceError, OperationalError
+
+from agent.context.cutting import fit
+from agent.context.limits import Limits
+from agent.handles import HandleError
+from agent.lease import LeaseLost
+from agent.llm.exchange import Definition
+from agent.prompts import tool_descriptions
+from agent.sandbox import SandboxError
+from agent.tools import annotate, arguments, classify, delegate, handles, plan, recall, spans, tables, trace
+from agent.tools.workspace import Output, Paused, ToolError, Workspace
+from traces import query
+
+logger = logging.getLogger(__name__)
+
+Tool = Callable[..., Output]
+
+READING: list[Tool] = [
+    tables.query_spans,
+    tables.aggregate_spans,
+    trace.get_trace,
+    spans.get_span,
+    spans.fetch_spans,
+    handles.jq,
+    handles.grep,
+    handles.read,
+]
+STARTING: list[Tool] = [delegate.delegate, delegate.diagnose_trace, classify.classify_spans]
+OTHERS: list[Tool] = [recall.recall, plan.todo_write, plan.todo_update, annotate.annotate_spans]
+
+TOOLS = {tool.__name__: tool for tool in READING + OTHERS + STARTING}
+COMPACT = ("query_spans", "aggregate_spans", "get_span", "fetch_spans", "jq", "grep")
+
+
+def chosen_names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def allowed(limits: Limits, depth: int) -> list[str]:
+    """What a run may call. A sub-agent only reads, and delegates only if the admin's depth lets it."""
+    tools = READING + OTHERS + STARTING if depth == 0 else [*READING, delegate.delegate]
+    names = [tool.__name__ for tool in tools if tool not in STARTING or depth < limits.subagent_depth]
+    return [name for name in names if not limits.tools or name in chosen_names(limits.tools)]
+
+
+def offered(limits: Limits, depth: int) -> list[str]:
+    """What a run is shown. A small window has no room for every definition."""
+    names = allowed(limits, depth)
+    return [name for name in names if name in COMPACT] if limits.compact and not limits.tools else names
+
+
+def definition(name: str, *, brief: bool = False) -> Definition:
+    words = tool_descriptions()[name]
+    return {
+        "name": name,
+        "description": words["brief" if brief else "description"],
+        "parameters": arguments.schema(TOOLS[name], {} if brief else words.get("arguments", {})),
+    }
+
+
+def call(name: str, given: str, space: Workspace, among: Sequence[str]) -> Output:
+    """Always within `space.budget`. A mistake is a result that says how to mend the call."""
+    try:
+        if name not in among:
+            near = difflib.get_close_matches(name, among, 1)
+            advice = f"Did you mean {near[0]}?" if near else f"The tools are {', '.join(among)}."
+            raise ToolError(f"There is no tool {name} here. {advice}")
+        return _bounded(TOOLS[name](space, **arguments.read(TOOLS[name], given)), name, space)
+    except (ToolError, HandleError, SandboxError, query.QueryError) as error:
+        problem = str(error)
+    except (Paused, LeaseLost, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        logger.exception("%s failed", name)
+        problem = f"{name} failed inside alyxlite ({type(error).__name__}). Try another way."
+    return Output(fit(f"Error: {problem}", space.budget, space.scale), is_error=True)
+
+
+def _bounded(output: Output, name: str, space: Workspace) -> Output:
+    if space.fits(output.text):
+        return output
+    json_id = output.json_id or space.handles.put(output.text, name)
+    return replace(output, text=fit(output.text, space.budget, space.scale, json_id=json_id), json_id=json_id)

@@ -1,0 +1,77 @@
+"""get_span and fetch_spans: whole spans, shown if they fit and put behind a handle if not."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agent.context.outline import Ends, compact_json, outline
+from agent.handles import TooLarge
+from agent.tools import ids
+from agent.tools.workspace import Output, ToolError, Workspace
+from traces import query
+
+HEADING_TOKENS = 90
+DERIVED = ("input_preview", "output_preview", "input_chars", "output_chars")
+
+
+def get_span(space: Workspace, span_id: str, trace_id: str = "") -> Output:
+    trace_id, span_id = ids.span_key(space.project_id, span_id, trace_id)
+    span = query.span(space.project_id, span_id, trace_id)
+    if span is None:
+        raise ToolError(f"Span {span_id} has just been deleted.")
+    whole = span.as_json()
+    shown = _without_repeats(whole)
+    if space.fits_whole(text := compact_json(shown)):
+        return Output(text)
+    json_id = space.handles.put(whole, f"get_span {span_id} ({span.row.name})")
+    heading = f"Span {span_id} is too large to show ({len(text):,} chars). Search it with grep or jq: json_id={json_id}"
+    return Output(f"{heading}\n{_preview(shown, space)}", json_id, "preview")
+
+
+def fetch_spans(space: Workspace, filter: str = "") -> Output:
+    ends: list[dict[str, Any]] = []
+    count = size = 0
+
+    def pieces() -> Iterator[bytes]:
+        nonlocal count, size
+        yield b"["
+        for span in query.whole_spans(space.project_id, filter):
+            space.check()
+            ends[1:] = [span.as_json()]
+            piece = (b"," if count else b"") + compact_json(ends[-1]).encode()
+            count, size = count + 1, size + len(piece)
+            yield piece
+        yield b"]"
+
+    try:
+        json_id = space.handles.put_json(pieces(), f"fetch_spans {filter}".strip())
+    except TooLarge:
+        raise ToolError(
+            f"Nothing was fetched: {query.count(space.project_id, filter)} spans match, and the first {count}"
+            f" already pass the limit of {space.limits.handle_megabytes} MB for one handle. Narrow the filter,"
+            " fetch in parts by start time, or use aggregate_spans."
+        ) from None
+    heading = (
+        f"Fetched all {count} matching spans ({size:,} bytes) as an array, for jq and grep: json_id={json_id}"
+    )
+    shown = [_without_repeats(span) for span in ends]
+    return Output(
+        f"{heading}\n{_preview(Ends(count, *shown) if count > 2 else shown, space)}", json_id, "preview"
+    )
+
+
+def _preview(value: Any, space: Workspace) -> str:
+    tokens = min(space.budget, space.limits.handle_threshold, 2_500)
+    return outline(value, tokens - HEADING_TOKENS, space.scale)
+
+
+def _without_repeats(span: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out what is empty or derived, and points where an attribute is the input or output again."""
+    copies = {span[side]: f"<same as {side}>" for side in ("output", "input") if len(span[side] or "") > 40}
+    attributes = {
+        key: copies.get(value, value) if isinstance(value, str) else value
+        for key, value in span["attributes"].items()
+    }
+    fields = span | {"attributes": attributes}
+    return {
+        key: value for key, value in fields.items() if key not in DERIVED and value not in (None, "", [], {})
+    }

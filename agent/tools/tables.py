@@ -1,0 +1,99 @@
+"""query_spans and aggregate_spans: the index of a project, and exact figures over it."""
+
+from typing import Any
+
+from agent.context import table
+from agent.context.cutting import cut_middle, largest, one_line
+from agent.span_rows import figure, table_rows
+from agent.tools.arguments import Strings
+from agent.tools.workspace import CURSOR_ROOM, Output, Workspace
+from traces import query
+
+MOST_GROUPS = 10_000
+ROW_TOKENS = 25  # no row is smaller, so there is no use in reading more than the budget over this
+OWN_COLUMNS = {"span_id", "trace_id", "name", "kind", "status", "status_message", "start", "latency"}
+OWN_COLUMNS |= {"model", "tokens", "cost", "session", "user", "service", "input", "output", "*"}
+
+
+def query_spans(
+    space: Workspace,
+    filter: str = "",
+    sort: str = "",
+    columns: Strings = None,
+    cursor: str = "",
+    *,
+    limit: int = 0,
+) -> Output:
+    extra = [column for column in columns or [] if column.lower() not in OWN_COLUMNS]
+    place: dict[str, Any] = {"filter": filter, "sort": sort, "columns": extra, "after": None, "seen": 0}
+    if cursor:
+        place = space.place("query_spans", cursor)
+    tokens = min(space.budget, space.limits.preview_tokens)
+    most = min(space.limits.preview_rows, tokens // ROW_TOKENS, limit if limit > 0 else tokens)
+    page = query.spans(
+        space.project_id, place["filter"], place["sort"], most, place["after"], place["columns"]
+    )
+    matching = _matching(page.total, place["filter"])
+    if not page.items:
+        return Output(f"{matching}. " + ("No rows are left." if cursor else _nothing_found(space)))
+
+    def has_more(count: int) -> bool:
+        return count < len(page.items) or page.next_cursor is not None
+
+    def around(body: str, count: int) -> str:
+        shown = f"Rows {place['seen'] + 1}-{place['seen'] + count}, sorted by {place['sort'] or '-start'}"
+        return f"{matching}. {shown}.\n{body}{CURSOR_ROOM if has_more(count) else ''}"
+
+    rows = table_rows(space.project_id, page.items)
+    preview = table.preview(rows, space.limits.cell_chars, tokens, space.scale, around)
+    if not has_more(preview.rows):
+        return Output(preview.text, kind="preview")
+    onward = place | {"after": page.items[preview.rows - 1].cursor, "seen": place["seen"] + preview.rows}
+    return Output(
+        preview.text.removesuffix(CURSOR_ROOM) + space.cursor_line("query_spans", onward), kind="preview"
+    )
+
+
+def _matching(total: int, filter: str) -> str:
+    spans = f"{total} span{'' if total == 1 else 's'}"
+    if not filter.strip():
+        return f"{spans} in the project"
+    return f"{spans} {'matches' if total == 1 else 'match'} {cut_middle(one_line(filter), 200)}"
+
+
+def _nothing_found(space: Workspace) -> str:
+    totals = query.totals(space.project_id)
+    if not totals.spans:
+        return "No traces have been sent or uploaded yet."
+    return f"The project has {totals.spans} spans, from {figure(totals.first)} to {figure(totals.last)}."
+
+
+def aggregate_spans(space: Workspace, filter: str = "", group_by: str = "", metrics: str = "count") -> Output:
+    found = query.aggregate(space.project_id, filter, group_by, metrics, MOST_GROUPS)
+    over = f"spans that match {cut_middle(one_line(filter), 200)}" if filter.strip() else "all spans"
+    if not found.rows:
+        return Output(f"There are no {over}.")
+    names = list(found.rows[0])
+    units = " Latency is in ms." if any("latency" in name or "duration" in name for name in names) else ""
+    heading = f"Over {over}{f', {found.total_groups} groups' if group_by.strip() else ''}.{units}"
+    width = space.limits.cell_chars
+    lines = [table.SEPARATOR.join(_cell(row[name], width) for name in names) for row in found.rows]
+
+    def text(count: int, footer: str = "") -> str:
+        return "\n".join([heading, table.SEPARATOR.join(names), *lines[:count]]) + footer
+
+    is_cut = any(len(figure(value)) > width for row in found.rows for value in row.values())
+    if len(lines) == found.total_groups and not is_cut and space.fits(text(len(lines))):
+        return Output(text(len(lines)))
+    json_id = space.handles.put(found.rows, f"aggregate_spans by {group_by}")
+    held = "All" if len(lines) == found.total_groups else f"The first {len(lines)}"
+
+    def footer(count: int) -> str:
+        return f"\n{count} of {found.total_groups} groups shown. {held} are whole in json_id={json_id}"
+
+    count = largest(1, len(lines), lambda count: space.fits(text(count, footer(count))))
+    return Output(text(count, footer(count)), json_id)
+
+
+def _cell(value: Any, width: int) -> str:
+    return "unknown" if value is None else table.cell_text(figure(value), width)

@@ -1,0 +1,120 @@
+"""The chat beside every page of a project."""
+
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import reswap, retarget
+
+from agent import access, turns
+from agent.context.cutting import cut_middle, one_line
+from agent.models import Assistant, Conversation, Run
+from agent.models.runs import ACTIVE
+from agent.views.transcript import shown
+from traces.access import logged_in, project_view
+from traces.models import Project
+
+TURNS_AT_ONCE = 15
+PLACES = {
+    "span_id": "span",
+    "trace_id": "trace",
+    "session": "session",
+    "filter": "the spans that match the filter",
+}
+
+
+@require_GET
+@project_view
+def panel(request: HttpRequest, project: Project) -> HttpResponse:
+    """Opens the conversation that is named, else the one that this browser had open in this project."""
+    remembered = request.session.get(_session_key(project), "")
+    try:
+        conversation = _conversation(request, project, request.GET.get("conversation", remembered))
+    except Http404:
+        conversation = None
+    return _panel(request, project, conversation)
+
+
+@require_GET
+@project_view
+def earlier(request: HttpRequest, project: Project, conversation_id: str, before: int) -> HttpResponse:
+    conversation = access.conversation(logged_in(request), conversation_id)
+    return render(request, "agent/chat/turns.html", _turns(conversation, before))
+
+
+@require_POST
+@project_view
+def ask(request: HttpRequest, project: Project) -> HttpResponse:
+    user, form = logged_in(request).user, request.POST
+    try:
+        existing = _conversation(request, project, form.get("conversation", ""))
+        conversation = existing or turns.new_conversation(project, user, form.get("assistant", ""))
+        turn = turns.ask(conversation, user, form.get("question", ""), looking_at=_looking_at(form))
+    except (turns.Refused, Http404) as refusal:
+        response = render(request, "agent/chat/problem.html", {"problem": refusal}, status=400)
+        return reswap(retarget(response, "#chat-problem"), "innerHTML")
+    if existing is None:
+        return reswap(retarget(_panel(request, project, conversation), "#chat"), "innerHTML")
+    return render(
+        request, "agent/chat/live_turn.html", {"project": project, "turn": shown(turn, project.slug)}
+    )
+
+
+@require_POST
+@project_view
+def stop(request: HttpRequest, project: Project, conversation_id: str) -> HttpResponse:
+    conversation = access.conversation(logged_in(request), conversation_id)
+    for turn in conversation.runs.filter(kind=Run.Kind.TURN, status__in=ACTIVE):
+        turns.cancel(turn)
+    return HttpResponse(status=204)
+
+
+@require_POST
+@project_view
+def confirm(request: HttpRequest, project: Project, turn_id: str) -> HttpResponse:
+    turns.confirm(access.turn(logged_in(request), turn_id))
+    return HttpResponse(status=204)
+
+
+def _session_key(project: Project) -> str:
+    return f"conversation-{project.id}"
+
+
+def _conversation(request: HttpRequest, project: Project, conversation_id: str) -> Conversation | None:
+    conversation = access.conversation(logged_in(request), conversation_id) if conversation_id else None
+    if conversation and conversation.project_id != project.id:
+        raise Http404("That conversation is about another project.")
+    return conversation
+
+
+def _panel(request: HttpRequest, project: Project, conversation: Conversation | None) -> HttpResponse:
+    opened = str(conversation.id) if conversation else ""
+    if request.session.get(_session_key(project), "") != opened:
+        request.session[_session_key(project)] = opened
+    assistants = [] if conversation else list(Assistant.objects.exclude(name="default"))
+    named = next((each for each in assistants if each.name == request.GET.get("assistant")), None)
+    context = {
+        "project": project,
+        "assistants": assistants,
+        "assistant": conversation.assistant if conversation else named,
+        "model": turns.model_of(conversation or Conversation(assistant=named)),
+        **(_turns(conversation) if conversation else {}),
+    }
+    return render(request, "agent/chat/panel.html", context)
+
+
+def _turns(conversation: Conversation, before: int | None = None) -> dict[str, Any]:
+    found = conversation.runs.filter(kind=Run.Kind.TURN).order_by("-number")
+    newest = list((found if before is None else found.filter(number__lt=before))[:TURNS_AT_ONCE])
+    project = conversation.project
+    return {
+        "project": project,
+        "conversation": conversation,
+        "turns": [shown(t, project.slug) for t in newest[::-1]],
+    }
+
+
+def _looking_at(form: Any) -> str:
+    values = {words: cut_middle(one_line(form.get(name, "")), 600) for name, words in PLACES.items()}
+    return ", ".join(f"{words} `{value}`" for words, value in values.items() if value)

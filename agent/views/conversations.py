@@ -1,0 +1,48 @@
+"""The list of a project's conversations, deleting one, and a sub-agent's own log."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, F, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from agent import access, turns
+from agent.models import Run
+from agent.views.transcript import shown
+from traces.access import logged_in, project_view
+from traces.models import Project
+
+PAGE = 50
+
+
+@require_GET
+@project_view
+def conversations(request: HttpRequest, project: Project) -> HttpResponse:
+    found = project.conversations.filter(is_workspace=False).select_related("user", "assistant")
+    found = found.annotate(
+        turn_count=Count("runs", filter=Q(runs__kind=Run.Kind.TURN)),
+        tokens=Sum(F("runs__input_tokens") + F("runs__output_tokens")),
+    )
+    page = Paginator(found.order_by("-updated"), PAGE).get_page(request.GET.get("page"))
+    return render(request, "agent/conversations.html", {"project": project, "page": page})
+
+
+@require_POST
+@project_view
+def delete(request: HttpRequest, project: Project, conversation_id: str) -> HttpResponse:
+    conversation = access.conversation(logged_in(request), conversation_id)
+    access.check_may_delete(logged_in(request), conversation)
+    turns.delete(conversation)
+    messages.success(request, "The conversation is deleted, with its log, handles and embeddings.")
+    return redirect("conversations", project.slug)
+
+
+@require_GET
+@project_view
+def subagent(request: HttpRequest, project: Project, run_id: str) -> HttpResponse:
+    run = access.run(logged_in(request), run_id)
+    project = run.conversation.project
+    context = {"project": project, "conversation": run.conversation, "turn": shown(run, project.slug)}
+    call_ids = run.calls.order_by("id").values_list("id", flat=True)
+    return render(request, "agent/subagent.html", context | {"call_ids": call_ids})

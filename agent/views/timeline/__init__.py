@@ -1,0 +1,1 @@
+"""The context timeline: what was in every request of a conversation, and what might have been."""

@@ -1,0 +1,131 @@
+"""A run as the chat shows it: its steps as the model saw them, its sub-agents, its answer and its context."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.utils.safestring import SafeString
+
+from agent import log
+from agent.context import table
+from agent.context.cutting import cut_middle, one_line
+from agent.context.events import Call, Edit, Event, Item
+from agent.context.outline import embedded_json
+from agent.models import Classification, ModelCall, Run
+from agent.views.answers import render_answer
+from agent.views.bars import Part, parts
+
+QUESTION_CHARS = 3_000
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """A result's text, with the table in it split into cells."""
+
+    above: str
+    header: list[str]
+    rows: list[list[str]]
+    below: str
+
+
+@dataclass(slots=True)
+class ToolUse:
+    key: str
+    call: Call
+    result: Item | None = None
+    subagents: list[Run] = field(default_factory=list)
+    classification: Classification | None = None
+
+    @property
+    def brief(self) -> str:
+        given = embedded_json(self.call.arguments)
+        values = given.values() if isinstance(given, dict) else [self.call.arguments]
+        words = [value if isinstance(value, str) else json.dumps(value) for value in values if value]
+        return cut_middle(one_line(" · ".join(words).encode(errors="replace").decode()), 200)
+
+    @property
+    def failed(self) -> bool:
+        return self.result is not None and self.result.text.startswith("Error: ")
+
+    @property
+    def preview(self) -> Preview | None:
+        if self.result is None or self.call.name not in ("query_spans", "aggregate_spans"):
+            return None
+        lines = self.result.text.split("\n")
+        start = next(
+            (n for n, line in enumerate(lines) if table.SEPARATOR in line or line == table.POINTER), None
+        )
+        if start is None or self.failed:
+            return None
+        header, *rest = [line.split(table.SEPARATOR) for line in lines[start:]]
+        count = next((n for n, cells in enumerate(rest) if not _is_row(cells, header)), len(rest))
+        return Preview("\n".join(lines[:start]), header, rest[:count], "\n".join(lines[start + 1 + count :]))
+
+    @property
+    def labeller_tokens(self) -> int:
+        return sum(child.input_tokens for child in self.subagents)
+
+
+def _is_row(cells: list[str], header: list[str]) -> bool:
+    return len(cells) == len(header) and not cells[0].startswith("cursor=")
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    run: Run
+    question: str
+    steps: list[Item | ToolUse]
+    answer: SafeString
+    last_call: ModelCall | None
+    parts: list[Part]
+
+    @property
+    def unconfirmed(self) -> Classification | None:
+        found = (step.classification for step in self.steps if isinstance(step, ToolUse))
+        return next((each for each in found if each and not each.confirmed), None)
+
+
+def shown(run: Run, slug: str) -> Shown:
+    verified = {citation["span_id"]: citation["verified"] for citation in run.citations}
+    steps = _steps(log.read(run.entries.all()), run)
+    last_call = run.calls.exclude(purpose=ModelCall.Purpose.SUMMARY).defer("request").order_by("id").last()
+    return Shown(
+        run=run,
+        question=cut_middle(run.question, QUESTION_CHARS),
+        steps=steps,
+        answer=render_answer(run.answer or run.draft, slug, verified),
+        last_call=last_call,
+        parts=parts(last_call.items) if last_call else [],
+    )
+
+
+def _steps(events: Sequence[Event], run: Run) -> list[Item | ToolUse]:
+    steps: list[Item | ToolUse] = []
+    unsent: list[
+        ToolUse
+    ] = []  # the last reply's calls: an Edit before the next reply changes what is seen of them
+    for event in events:
+        if isinstance(event, Edit):
+            rewrites = {item.seq: item for item in event.rewrites}
+            for use in unsent:
+                use.result = use.result and rewrites.get(use.result.seq, use.result)
+        elif event.role == "reply":
+            unsent = [ToolUse(f"{event.seq}.{index}", call) for index, call in enumerate(event.calls)]
+            is_answer = not event.calls and event is events[-1] and not run.is_active
+            steps += [*([event] if event.text and not is_answer else []), *unsent]
+        elif event.role == "result" and (waiting := [use for use in unsent if use.result is None]):
+            waiting[0].result = event
+        elif event.role == "note":
+            steps.append(event)
+    _attach_subagents({step.key: step for step in steps if isinstance(step, ToolUse)}, run)
+    return steps
+
+
+def _attach_subagents(uses: dict[str, ToolUse], run: Run) -> None:
+    if not uses:
+        return
+    # A step can commit between these queries, so a sub-agent may belong to a call that was not read.
+    for child in run.children.filter(parent_call__in=uses).order_by("created", "number"):
+        uses[child.parent_call].subagents.append(child)
+    for classification in run.classifications.filter(call__in=uses):
+        uses[classification.call].classification = classification

@@ -1,0 +1,19 @@
+"""The addresses of the assistant's pages."""
+
+from django.urls import include, path
+
+from agent.views import chat, conversations, stream
+
+in_project = [
+    path("chat/", chat.panel, name="chat-panel"),
+    path("chat/ask", chat.ask, name="chat-ask"),
+    path("chat/turns/<uuid:turn_id>/stream", stream.stream, name="chat-stream"),
+    path("chat/turns/<uuid:turn_id>/confirm", chat.confirm, name="chat-confirm"),
+    path("chat/<uuid:conversation_id>/before/<int:before>", chat.earlier, name="chat-earlier"),
+    path("chat/<uuid:conversation_id>/stop", chat.stop, name="chat-stop"),
+    path("conversations/", conversations.conversations, name="conversations"),
+    path("conversations/<uuid:conversation_id>/delete", conversations.delete, name="conversation-delete"),
+    path("conversations/subagents/<uuid:run_id>/", conversations.subagent, name="subagent"),
+    path("conversations/<uuid:conversation_id>/", include("agent.views.timeline.urls")),
+]
+urlpatterns = [path("p/<str:slug>/", include(in_project))]

@@ -1,0 +1,79 @@
+"""`alyxlite ask`: one turn in the terminal."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+from rich.console import Console
+
+from alyxlite.cli.setup import django_ready
+from alyxlite.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from agent.models import Run
+
+
+@click.command("ask")
+@click.argument("question")
+@click.option("--project", "project_name", required=True, help="Its name or slug.")
+@click.option("--assistant", default="", help="A named assistant.")
+@click.option("--template", default="", help="A context template, in place of the assistant's.")
+@click.option("--yes", is_flag=True, help="Confirm a large classification without asking.")
+def command(question: str, project_name: str, assistant: str, template: str, yes: bool) -> None:
+    """Ask one question about a project's traces.
+
+    The answer goes to standard output, and the conversation is kept, with its timeline.
+    """
+    with django_ready():
+        from django.http import Http404
+
+        from agent import turns
+        from traces import access
+
+        admin = access.first_admin()
+        try:
+            project = access.get_project(access.Principal(admin), project_name)
+            conversation = turns.new_conversation(project, admin, assistant)
+            turn = turns.ask(conversation, admin, question, template_name=template, inline=True)
+        except (Http404, turns.Refused) as refusal:
+            raise click.ClickException(str(refusal)) from None
+        model = turns.model_of(conversation)
+        where = f"trace data goes to {model.destination}" if model.destination else "on this machine"
+        click.echo(f"{model.label}, {where}", err=True)
+        try:
+            turn = _drive(turn, yes)
+        finally:
+            turns.cancel(turn)  # after Ctrl-C or a refused confirmation; an ended turn stays as it is
+    if turn.status != "done":
+        raise click.ClickException(
+            printable(turn.error) or "Stopped. Pass --yes to confirm a large classification."
+        )
+    click.echo(printable(turn.answer))
+    for citation in turn.citations:
+        if not citation["verified"]:
+            click.echo(f"This project has no span {citation['span_id']}.", err=True)
+
+
+def _drive(turn: "Run", yes: bool) -> "Run":
+    from agent import log, runs, turns
+
+    console, told = Console(stderr=True, markup=False, highlight=False), 0
+    with console.status("Working") as spinner:
+
+        def watch(now: "Run") -> None:
+            nonlocal told
+            spinner.update(console.render_str(printable(now.activity) or "Working"))
+            for item in log.items(now.entries.filter(seq__gt=told)):
+                told = item.seq
+                for call in item.calls:
+                    console.print(printable(f"{call.name} {call.arguments}")[:200], style="dim")
+
+        while (turn := runs.drive(turn, watch)).status == "needs_confirmation":
+            pending = turn.classifications.get(confirmed=False)
+            question = f"Label {pending.total:,} spans, for about {pending.estimated_tokens:,} tokens?"
+            spinner.stop()
+            if not (yes or (sys.stdin.isatty() and click.confirm(question, err=True))):
+                break
+            spinner.start()
+            turns.confirm(turn)
+    return turn

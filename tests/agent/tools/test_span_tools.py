@@ -1,0 +1,127 @@
+import json
+import re
+
+import pytest
+
+from agent import tools
+from agent.context.limits import derive
+from agent.context.tokens import Scale
+from agent.loop.step import system_prompt, tool_definitions
+from tests.support.records import record, span_id, trace_id
+from tests.support.scripts import handle_in
+from traces import demo, ingest
+
+ROW = re.compile(r"^([0-9a-f]{16})\b", re.MULTILINE)
+
+
+def test_the_prompt_and_every_tool_together_stay_small():
+    def request_bytes(window):
+        limits = derive(window)
+        wrapped = [{"type": "function", "function": tool} for tool in tool_definitions(0, limits)]
+        return len(json.dumps([system_prompt("", 0, limits, Scale()), wrapped]).encode())
+
+    assert tools.offered(derive(32_000), 0) == list(tools.TOOLS)
+    assert request_bytes(200_000) < 12_000
+    assert tools.offered(derive(8_192), 0) == [
+        "query_spans",
+        "aggregate_spans",
+        "get_span",
+        "fetch_spans",
+        "jq",
+        "grep",
+    ]
+    assert request_bytes(8_192) < 3_500
+
+
+def test_a_preview_in_a_32k_window_holds_fifteen_ordinary_rows_with_every_column(project, use):
+    ingest.store(project.id, demo.generate(1, traces=100).records[:200])
+    text = use("query_spans", window=32_000)
+    assert text.startswith("200 spans in the project. Rows 1-")
+    assert len(ROW.findall(text)) >= 15
+    assert re.search(r"\ncursor=c1$", text)
+    assert all(column in text for column in tools.tables.OWN_COLUMNS - {"*"})
+
+
+def test_a_cursor_repeats_and_misses_no_row_while_spans_arrive(project, use):
+    ingest.store(project.id, [record(n, at=n // 3, input=f"{n} " * 200) for n in range(1, 61)])
+    text, seen = use("query_spans", filter="latency >= 0.1s"), []
+    while True:
+        seen += ROW.findall(text)
+        if not (cursor := re.search(r"cursor=(c\d+)$", text)):
+            break
+        ingest.store(project.id, [record(1_000 + len(seen), at=500)])
+        text = use("query_spans", cursor=cursor[1])
+    assert sorted(seen) == [span_id(n) for n in range(1, 61)]
+
+
+def test_a_system_prompt_in_every_input_is_said_once(project, use):
+    prompt = "You are the helpful assistant of a shop. " * 200
+    inputs = {n: f"{prompt} The customer asks about parcel P{n}. {prompt[::-1]}" for n in range(1, 6)}
+    ingest.store(project.id, [record(n, kind="llm", input=text) for n, text in inputs.items()])
+    text = use("query_spans")
+    assert all(f"parcel P{n}" in text for n in inputs)
+    assert text.count("kind=llm") == 1
+
+
+def test_asked_columns_join_the_others(project, use):
+    ingest.store(project.id, [record(n, attributes={"plan": f"tier-{n}"}) for n in (1, 2)])
+    text = use("query_spans", columns="name, attributes.plan")
+    assert "tier-1" in text and "tier-2" in text and "status" in text
+
+
+@pytest.mark.parametrize(
+    "written", ["span 0ABC000000000001.", "0x0abc000000000001", "0abc00", ["0abc000000000001"]]
+)
+def test_a_span_id_may_be_inside_other_words_or_a_unique_prefix(project, use, written):
+    ingest.store(project.id, [record(0x0ABC000000000001, output="found it"), record(2)])
+    assert json.loads(use("get_span", span_id=written))["output"] == "found it"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "advice"),
+    [
+        ("get_span", {"span_id": "0000"}, "More than one span fits"),
+        ("get_span", {"span_id": "f" * 16}, "has no span"),
+        ("get_span", {"span_id": trace_id(1)}, "filter trace_id ="),
+        ("get_span", {}, "span_id is missing"),
+        ("query_spans", {"filter": "latncy > 5s"}, "latency"),
+        ("query_spans", {"status": "error"}, "belongs inside filter"),
+        ("query_spans", {"cursor": "c9"}, "no cursor"),
+        ("query_span", {}, "Did you mean query_spans"),
+        ("jq", {"json_id": "j7", "program": "."}, "no handle"),
+    ],
+)
+def test_a_mistake_comes_back_with_how_to_mend_it(project, use, tool, arguments, advice):
+    ingest.store(project.id, [record(1), record(2)])
+    text = use(tool, **arguments)
+    assert text.startswith("Error: ") and advice in text
+
+
+def test_aggregates_are_exact_and_many_groups_go_behind_a_handle(project, use):
+    ingest.store(
+        project.id, [record(n, kind="llm", usage=(10, 1), name=f"n{n % 900}") for n in range(1, 1_001)]
+    )
+    assert use("aggregate_spans", metrics="count, sum(tokens)").endswith("count | sum(tokens)\n1000 | 11000")
+    grouped = use("aggregate_spans", group_by="name")
+    assert "of 900 groups shown" in grouped
+    assert use("jq", json_id=handle_in(grouped), program="map(.count) | add") == "1000"
+
+
+def test_a_traces_errors_are_on_its_first_page_and_its_cursor_shows_the_rest(project, use):
+    spans = [record(n, parent=1, at=n, status="error" if n == 390 else "ok") for n in range(2, 400)]
+    ingest.store(project.id, [record(1), *spans])
+    text = use("get_trace", trace_id=span_id(7))
+    assert f"{span_id(390)} span-390" in text
+    seen = set()
+    while cursor := re.search(r"cursor=(c\d+)$", text):
+        seen |= set(re.findall(r"span-\d+", text))
+        text = use("get_trace", cursor=cursor[1])
+    assert len(seen | set(re.findall(r"span-\d+", text))) == 399
+
+
+def test_fetch_spans_past_its_limit_says_so_and_stores_nothing(project, use):
+    ingest.store(project.id, [record(n, output="x" * 300_000) for n in range(1, 6)])
+    assert "Nothing was fetched: 5 spans match" in use("fetch_spans", limits={"handle_megabytes": 1})
+    assert "quota of 1 MB" in use("fetch_spans", limits={"quota_megabytes": 1})
+    assert "Fetched all 5 matching spans" in use("fetch_spans")
+    assert use("jq", json_id="j1", program="length") == "5"

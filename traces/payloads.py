@@ -32,10 +32,9 @@ def record(values: Sequence[Any]) -> SpanRecord:
         start_ns=start_ns,
         end_ns=end_ns,
         status=status,
-        status_message=status_message,
         otel_kind=otel_kind,
         attributes=dict(sorted((orjson.loads(attributes) | lifted).items())),
         resource=orjson.loads(resource),
         scope=orjson.loads(scope),
-        **orjson.loads(extras or "{}"),
+        **{"status_message": status_message, **orjson.loads(extras or "{}")},
     )

@@ -13,6 +13,7 @@ from genai_prices.types import ModelInfo, TieredPrices
 from traces.models import Price
 
 SELF_HOSTED = frozenset({"ollama", "vllm", "llama.cpp", "llamacpp", "lmstudio", "local"})
+_LIKELY_PROVIDERS = ("openai", "anthropic", "google", "aws")  # for a name that does not give its own away
 _PRICE_PERIOD_S = 1800  # published prices change by date, and a few by the half hour of the day
 _RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 
@@ -38,7 +39,9 @@ class PriceList:
 
     @classmethod
     def load(cls) -> "PriceList":
-        return cls(Price.objects.all())
+        return cls(
+            Price.objects.raw("SELECT * FROM traces_price")
+        )  # building the query would take longer than it
 
     def cost(
         self,
@@ -80,7 +83,8 @@ def _published(model: str, provider: str | None) -> ModelInfo | None:
     prefix, _, bare = model.rpartition("/")
     if SELF_HOSTED & {prefix.lower(), (provider or "").lower()}:
         return None
-    for name, by in dict.fromkeys([(model, provider), (bare, prefix or None), (model, None), (bare, None)]):
+    guesses = [(model, provider), (bare, prefix or None), (model, None), (bare, None)]
+    for name, by in dict.fromkeys([*guesses, *((bare, maker) for maker in _LIKELY_PROVIDERS)]):
         try:
             return get_snapshot().find_provider_model(name, None, by, None)[1]
         except LookupError:

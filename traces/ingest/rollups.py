@@ -83,4 +83,4 @@ def _root_rank(row: Row) -> tuple[Any, ...]:
 
 
 def _moment(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=microseconds)
+    return _EPOCH + timedelta(0, 0, microseconds)

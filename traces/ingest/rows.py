@@ -1,6 +1,7 @@
 """Gives a record its meaning and its stored form. This runs for every span, so it is written for speed."""
 
 import hashlib
+import math
 import time
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from traces.limits import MIB, IngestLimits
 from traces.pricing import PriceList
 
 PREVIEW_CHARS = 140
+MESSAGE_CHARS = 1000
 MOST_TOKENS = 10**11  # a larger count is a mistake, and could overflow a sum
 _ABSENT = object()
 _SCALARS = frozenset({str, int, bool, float})
@@ -38,6 +40,7 @@ class Row(Node):
     record: SpanRecord
     source: Source
     name: str
+    status_message: str
     start_us: int | None
     end_us: int | None
     model: str | None
@@ -66,16 +69,13 @@ class RowMaker:
         if not _looks_clean(record):
             record = self.clean(record)
         sense = meaning(record)
-        try:
-            input_key, output_key, attributes = _dump(record, sense)
-        except _Unclean:
-            record = self.clean(record)
-            sense = meaning(record)
-            input_key, output_key, attributes = _dump(record, sense, checked=False)
+        if (dumped := _dump(record, sense)) is None:
+            return self.row(self.clean(record))
+        input_key, output_key, attributes = dumped
         input, output = sense.input and clean_text(sense.input), sense.output and clean_text(sense.output)
-        extras = None
+        message, extras = record.status_message, None
         if record.events or record.links or record.dropped:
-            extras = orjson.dumps({"events": record.events, "links": record.links, "dropped": record.dropped})
+            message, extras = _extras(record)
         size = len(attributes) + len(extras or b"")
         for text in (record.name, record.status_message, input_key and input, output_key and output):
             if text:
@@ -97,6 +97,7 @@ class RowMaker:
             record,
             self._source(record),
             label(record.name),
+            message,
             record.start_ns and record.start_ns // 1000,
             record.end_ns and record.end_ns // 1000,
             model,
@@ -168,10 +169,6 @@ def preview(text: str, chars: int = PREVIEW_CHARS) -> str:
     return f"{text[:half]}…{text[1 - half :]}"
 
 
-class _Unclean(Exception):
-    """An attribute needs cleaning after all."""
-
-
 def _looks_clean(record: SpanRecord) -> bool:
     """True for most spans, which spares them a walk through every value. `_dump` checks the rest."""
     return (
@@ -184,28 +181,41 @@ def _looks_clean(record: SpanRecord) -> bool:
     )
 
 
-def _dump(record: SpanRecord, sense: Meaning, checked: bool = True) -> tuple[Any, Any, bytes]:
-    """The keys that hold the input and the output, and the other attributes as JSON."""
+def _dump(record: SpanRecord, sense: Meaning) -> tuple[str | None, str | None, bytes] | None:
+    """The keys of the input and the output, and the other attributes as JSON. None if one is unclean."""
     input_key = output_key = None
     input, output = sense.input or _ABSENT, sense.output or _ABSENT
+    rest = record.attributes.copy()
     for key, value in record.attributes.items():
         if value is input and input_key is None:
             input_key = key
+            del rest[key]
         elif value is output and output_key is None:
             output_key = key
-    rest = record.attributes.copy()
-    for key in (input_key, output_key):
-        if key is not None:
-            if checked and (type(key) is not str or clean_text(key) is not key):
-                raise _Unclean
             del rest[key]
+        elif type(value) is float and not math.isfinite(value):
+            return None
     try:
         dumped = orjson.dumps(rest)
-    except orjson.JSONEncodeError as error:  # a lone surrogate, or an integer past 64 bits
-        raise _Unclean from error
-    if checked and (b"\\u0000" in dumped or b":null" in dumped):  # orjson writes NaN as null
-        raise _Unclean
-    return input_key, output_key, dumped
+    except orjson.JSONEncodeError:  # a lone surrogate, or an integer past 64 bits
+        return None
+    # Looking for one byte first is many times quicker.
+    if b"\\" in dumped and b"\\u0000" in dumped and b"\\u0000" in dumped.replace(b"\\\\", b""):
+        return None
+    return input_key and clean_text(input_key), output_key and clean_text(output_key), dumped
+
+
+def _extras(record: SpanRecord) -> tuple[str, bytes]:
+    """The message to show and search, which an error that has none takes from its exception."""
+    message = record.status_message
+    extras: dict[str, Any] = {"events": record.events, "links": record.links, "dropped": record.dropped}
+    if record.status == "error" and not message:
+        extras["status_message"] = ""  # as it was sent
+        for event in record.events:
+            if event.get("name") == "exception" and isinstance(raised := event.get("attributes"), dict):
+                parts = (raised.get("exception.type"), raised.get("exception.message"))
+                message = ": ".join(str(part) for part in parts if part)
+    return message, orjson.dumps(extras)
 
 
 def _label(text: str | None) -> str | None:

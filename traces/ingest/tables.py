@@ -82,7 +82,9 @@ class Tables:
         return self._nodes(f"SELECT s.* FROM {_ITEMS}, {_SPAN_OF_ITEM}", keys)
 
     def early_children(self, keys: Iterable[Key]) -> list[Node]:
-        children = _spans_where("awaited_parent AND trace_id = item->>0 AND parent_span_id = item->>1")
+        children = _spans_where(
+            "awaited_parent AND textcat(trace_id, parent_span_id) = textcat(item->>0, item->>1)"
+        )
         return self._nodes(f"SELECT s.* FROM {_ITEMS}, {children}", keys)
 
     def whole_traces(self, trace_ids: Iterable[str]) -> list[Node]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, Q
 from django.db.models.functions import Now
 
 from traces.models.projects import Project
@@ -81,7 +81,9 @@ class Span(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "span_id", "trace_id"], name="one_span")]
         indexes = [
-            models.Index(fields=["project", "trace_id"], name="spans_of_trace"),
+            # Without statistics the planner takes any index that has the trace id for as good as another,
+            # and would read a whole trace for each span. So each one that it can choose has the whole key.
+            models.Index(fields=["project", "trace_id", "span_id"], name="spans_of_trace"),
             models.Index(fields=["project", "start_time", "id"], name="spans_by_time"),
             models.Index(
                 fields=["project", "start_time", "id"], name="failed_spans", condition=Q(status="error")
@@ -90,7 +92,8 @@ class Span(models.Model):
                 fields=["project", "session"], name="spans_of_session", condition=Q(session__isnull=False)
             ),
             models.Index(
-                fields=["project", "parent_span_id", "trace_id"],
+                "project",
+                Func("trace_id", "parent_span_id", function="textcat"),
                 name="early_children",
                 condition=Q(awaited_parent=True),
             ),

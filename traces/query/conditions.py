@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import orjson
 
+from traces.ingest.rows import MESSAGE_CHARS, preview
 from traces.ingest.sanitise import label
 from traces.query import fields, patterns, values
 from traces.query.errors import FilterError, QueryError, shown
@@ -117,6 +118,8 @@ class Compiler:
     def _equals(self, field: Field, value: Value) -> str:
         if field.name in _CHOICES:
             return f"{field.sql} = {self._param(_choice(field.name, value))}"
+        if field.name == "status_message":  # a table's shortened message finds its span, like the whole one
+            return f"s.status_message = {self._param(preview(value.text, MESSAGE_CHARS))}"
         text = value.text if field.table == "p" else label(value.text)
         match field.type:
             case Type.TEXT:

@@ -28,7 +28,7 @@ class WholeSpan:
         record = self.record
         return self.row.as_json() | {
             "name": record.name,
-            "status_message": record.status_message,
+            "status_message": record.status_message or self.row.status_message,
             "otel_kind": record.otel_kind,
             "input": self.input,
             "output": self.output,

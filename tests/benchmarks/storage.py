@@ -1,0 +1,135 @@
+"""Ingest, queries and disk, through HTTP, with the client, the web processes and Postgres on one machine."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from tests.benchmarks import phoenix, workload
+from tests.benchmarks.figures import Figure, median_ms
+from tests.support.stack import Stack
+
+PROJECT = "/api/v1/projects/support"
+SEARCH = f'"{workload.NEEDLE}"'
+BATCHES_OF_100K = 100_000 // workload.BATCH
+# Without Phoenix in the run, the figures that it gave on two cores stand in for it.
+USUAL_PEER = phoenix.Peer(130, {"first page": 73, "text search": 296}, 3260)
+# Twice what bare SQL takes on one table of the same million spans, on two cores.
+TWICE_BARE_MS = {"group by": 414, "group by, with percentiles": 1380, "text search": 5400}
+
+
+def ingest() -> Iterator[Figure]:
+    """Beside Phoenix: the rate over 100,000 spans, and queries over 20,000."""
+    small, large = workload.batches(20_000), workload.batches(100_000)
+    if peer := phoenix.measure(small):
+        yield Figure("Phoenix: ingest, 20k spans", peer.spans_a_second, "spans/s")
+        yield from (Figure(f"Phoenix at 20k: {name}", ms, "ms") for name, ms in peer.query_ms.items())
+        yield Figure("Phoenix: disk", peer.bytes_a_span, "bytes a span")
+    peer = peer or USUAL_PEER
+
+    with _fresh_stack() as stack:
+        _send(stack, small.files)
+        _check(stack, small)
+        for name, filter in {
+            "first page": "",
+            "error filter": "status = error",
+            "text search": SEARCH,
+        }.items():
+            target = peer.query_ms[name] / 3 if name in peer.query_ms else None
+            yield Figure(f"At 20k: {name}", _time(stack, "/spans", filter=filter), "ms", at_most=target)
+
+    with _fresh_stack() as stack:
+        busy = _cpu_seconds(stack)
+        seconds = _send(stack, large.files)
+        busy = _cpu_seconds(stack) - busy
+        _check(stack, large)
+        yield Figure("Ingest, 100k spans", 100_000 / seconds, "spans/s", at_least=100 * peer.spans_a_second)
+        yield Figure("CPU of the web processes and Postgres", busy * 10, "µs a span")
+        yield Figure("Disk at 100k", _disk_bytes(stack) / 100_000, "bytes a span", at_most=4000)
+
+
+def million() -> Iterator[Figure]:
+    batches = workload.batches(1_000_000)
+    files, some = batches.files, BATCHES_OF_100K
+    with _fresh_stack() as stack:
+        first = _send(stack, files[:some])
+        _send(stack, files[some:-some])
+        last = _send(stack, files[-some:])
+        _check(stack, batches)
+        spans_sent_last = 1_000_000 - (len(files) - some) * workload.BATCH
+        rate = spans_sent_last / last
+        yield Figure("Ingest, the last 100k of 1M spans", rate, "spans/s")
+        share = 100 * rate / (some * workload.BATCH / first)
+        yield Figure("The same, against the first 100k", share, "%", at_least=70)
+        yield from _queries_at_a_million(stack)
+        yield Figure("Disk at 1M", _disk_bytes(stack) / 1_000_000, "bytes a span", at_most=4000)
+
+
+def _queries_at_a_million(stack: Stack) -> Iterator[Figure]:
+    page = {"next_cursor": ""}
+    for limit in (10_000, 10_000, 10_000, 10_000, 9_950):  # 999 pages of 50
+        page = _get(stack, "/spans", limit=limit, cursor=page["next_cursor"])
+    span = page["items"][-1]
+    quick = {
+        "first page": ("/spans", {}),
+        "thousandth page": ("/spans", {"cursor": page["next_cursor"]}),
+        "error filter": ("/spans", {"filter": "status = error"}),
+        "one trace": (f"/traces/{span['trace_id']}", {}),
+        "one session": ("/spans", {"filter": f"session = {span['session']}"}),
+        "one span": (f"/spans/{span['span_id']}", {}),
+    }
+    for name, (path, params) in quick.items():
+        yield Figure(f"At 1M: {name}", _time(stack, path, **params), "ms", at_most=100)
+    scans = {
+        "group by": ("/aggregate", {"group_by": "name"}),
+        "group by, with percentiles": ("/aggregate", {"group_by": "name", "metrics": "count, p95(latency)"}),
+        "text search": ("/spans", {"filter": SEARCH}),
+    }
+    for name, (path, params) in scans.items():
+        yield Figure(f"At 1M: {name}", _time(stack, path, 3, **params), "ms", at_most=TWICE_BARE_MS[name])
+
+
+@contextmanager
+def _fresh_stack() -> Iterator[Stack]:
+    with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
+        yield stack
+
+
+def _send(stack: Stack, files: list[Path]) -> float:
+    return workload.send(files, stack.url, {"Authorization": f"Bearer {stack.key}"})
+
+
+def _check(stack: Stack, batches: workload.Batches) -> None:
+    """A speed counts only if the totals are right."""
+    totals, truth = _get(stack, ""), batches.truth
+    for name in ("spans", "traces", "errors", "prompt_tokens", "completion_tokens"):
+        assert totals[name] == truth[name], f"{name}: {totals[name]}, not {truth[name]}"
+    found = {span["span_id"] for span in _get(stack, "/spans", filter=SEARCH)["items"]}
+    assert found == set(truth["needle_span_ids"])
+
+
+def _get(stack: Stack, path: str, **params: object) -> dict:
+    response = stack.get(PROJECT + path, params=params)
+    assert response.ok, response.text
+    return response.json()
+
+
+def _time(stack: Stack, path: str, times: int = 9, **params: object) -> float:
+    return median_ms(partial(_get, stack, path, **params), times)
+
+
+def _cpu_seconds(stack: Stack) -> float:
+    pids = {*stack.pids("web"), *stack.pids("postgres")}
+    return sum(sum(psutil.Process(pid).cpu_times()[:4]) for pid in pids)
+
+
+def _disk_bytes(stack: Stack) -> int:
+    """Every table of spans and traces, with its indexes. The write-ahead log has a fixed cap."""
+    tables = ["traces_span", "traces_payload", "traces_trace", "traces_resource"]
+    with psycopg.connect(stack.database_url) as database:
+        sizes = "SELECT sum(pg_total_relation_size(name))::int8 FROM unnest(%s::text[]) name"
+        return database.execute(sizes, [tables]).fetchone()[0]

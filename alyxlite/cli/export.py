@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import click
+
 from alyxlite.cli.setup import django_ready
 
 

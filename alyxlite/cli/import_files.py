@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from alyxlite.cli.setup import django_ready
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from alyxlite.cli.setup import django_ready
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User

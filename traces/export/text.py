@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -19,9 +19,9 @@ def json_lines(rows: Iterable[Row]) -> Iterator[bytes]:
     return _chunks(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
-def csv_lines(rows: Iterable[Row]) -> Iterator[bytes]:
-    cells = ([_cell(kind, row[name]) for name, kind in COLUMNS.items()] for row in rows)
-    return _chunks(map(_csv_line, itertools.chain([list(COLUMNS)], cells)))
+def csv_lines(rows: Iterable[Row], columns: Mapping[str, str] = COLUMNS) -> Iterator[bytes]:
+    cells = ([_cell(kind, row[name]) for name, kind in columns.items()] for row in rows)
+    return _chunks(map(_csv_line, itertools.chain([list(columns)], cells)))
 
 
 def _cell(kind: str, value: Any) -> Any:

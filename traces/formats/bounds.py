@@ -2,9 +2,10 @@
 
 MIB = 1024 * 1024
 RECORD_SIZE = 64 * MIB  # one record as it is written in a file, escapes included
+RECORD_PARTS = 4_000_000  # values within one record; each takes up to 100 bytes once parsed
 REQUEST_SPANS = 500_000
 JSON_DEPTH = 200  # arrays and objects, counted from the top of a document
-VALUE_DEPTH = 64  # within one attribute
+VALUE_DEPTH = 200  # within one attribute: the most that an admin can allow
 PROTOBUF_VALUE_DEPTH = 30  # the protobuf library reads 100 messages deep, and a level takes three
 ARCHIVE_DEPTH = 3
 ARCHIVE_MEMBERS = 100_000
@@ -12,4 +13,4 @@ INFLATED_SIZE = 2048 * MIB
 REJECTIONS_BEFORE_A_SPAN = 10_000
 
 TOO_DEEP = "[nested too deeply to keep]"
-TOO_LARGE = f"the record is larger than {RECORD_SIZE // MIB} MiB; shorten its largest values"
+TOO_LARGE = f"the record is over {RECORD_SIZE // MIB} MiB or {RECORD_PARTS:,} values; shorten its largest"

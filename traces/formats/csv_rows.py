@@ -43,7 +43,8 @@ def rows(text: IO[str], header: Header) -> Iterator[tuple[str, Any]]:
     for _ in range(header.lines_above):
         next(lines)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
-    names = [name.strip() for name in next(reader)]
+    titles = [title.strip() for title in next(reader)]
+    names = [_column_name(title) for title in titles]
     while True:
         place, lines.row_size = f"line {lines.count + 1}", 0
         try:
@@ -55,8 +56,8 @@ def rows(text: IO[str], header: Header) -> Iterator[tuple[str, Any]]:
             continue
         if any(cell.strip() for cell in cells[len(names) :]):
             yield place, Unreadable(f"it has {len(cells)} cells, but the header names {len(names)}")
-        elif any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != names:
-            row = {name: _typed(name, cell) for name, cell in zip(names, cells, strict=False)}
+        elif any(cell.strip(" \t`") for cell in cells) and [cell.strip() for cell in cells] != titles:
+            row = {name: _typed(name, cell, header) for name, cell in zip(names, cells, strict=False)}
             yield place, dict.fromkeys(names) | row
 
 
@@ -81,10 +82,18 @@ class _Lines:
         return line
 
 
-def _typed(column: str, cell: str) -> Any:
+def _column_name(title: str) -> str:
+    """Attribute keys are case-sensitive, so a title is changed only where a person has restyled it."""
+    is_restyled = title.lower().startswith("attributes.") and (title[0] == "A" or " " in title)
+    return title.lower().replace(" ", "_") if is_restyled else title
+
+
+def _typed(column: str, cell: str, header: Header) -> Any:
     """CSV has only text. An attribute that spells a number was one, unless it is a name, an id or content."""
-    if not column.lower().startswith("attributes.") or _IS_TEXT(column):
+    if not column.startswith("attributes.") or _IS_TEXT(column):
         return cell
-    if _NUMBER(cell):
-        return int(cell.removesuffix(".0")) if "." not in cell.removesuffix(".0") else float(cell)
+    # Where semicolons part the cells, it is because the comma is the decimal mark.
+    number = (cell.replace(",", ".") if header.delimiter == ";" else cell).strip().removesuffix(".0")
+    if _NUMBER(number):
+        return float(number) if "." in number else int(number)
     return _BOOLEANS.get(cell[:6].lower(), cell)

@@ -27,8 +27,10 @@ _LONG_DIGITS_DECODER = json.JSONDecoder(parse_int=lambda text: int(text) if len(
 _NOT_SPACE = re.compile(r"[^ \t\r\n\x1e\ufeff]").search
 _OPENS_VALUE = re.compile(r'\{|\[\s*(?:[{\["\]]|\Z)').match
 _STRUCTURE = re.compile(r'["\[\]{}]').search
+_STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL).finditer
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL).match
 _MOST_STRAY_LINES = 1000  # in a row; the rest are passed over at speed
+_MOST_MARKS_SKIPPED = 2_000_000  # brackets and quotes
 _MARGIN = 16  # a token cut by the end of the buffer fails at most this far before it
 
 
@@ -38,6 +40,19 @@ class _Broken(Exception):
 
 class _TooLong(Exception):
     """The value does not end within the length allowed."""
+
+
+def _is_dense(text: str) -> bool:
+    """Whether the value that opens `text` has so many parts that parsing it would fill memory."""
+    depth = parts = position = 0
+    for string in _STRINGS(text + '"'):
+        between, position = text[position : string.start()], string.end()
+        opened = between.count("[") + between.count("{")
+        depth += opened - between.count("]") - between.count("}")
+        parts += 1 + opened + between.count(",")
+        if parts > bounds.RECORD_PARTS or depth <= 0:
+            break
+    return parts > bounds.RECORD_PARTS
 
 
 class JsonStream:
@@ -62,13 +77,14 @@ class JsonStream:
     def values(self) -> Iterator[tuple[str, Any]]:
         """Each top-level value with its place; of a top-level array, each element."""
         stray: list[tuple[str, Any]] = []  # other text: a fault in JSON Lines, but normal in a console log
-        is_log = False
+        is_log, last_value = False, 0
         while first := self._peek():
             line = self._line()
             if not _OPENS_VALUE(self._buffer, self._at):
                 start = self._buffer[self._at : self._at + 60].partition("\n")[0]
-                stray.append((f"line {line}", Unreadable(f"it is not JSON, but text starting {start!r}")))
-                self._skip_to("\n" if len(stray) < _MOST_STRAY_LINES else "\n{")
+                if not start.startswith(("```", "//")):
+                    stray.append((f"line {line}", Unreadable(f"it is not JSON, but text starting {start!r}")))
+                self._skip_to("\n" if line - last_value < _MOST_STRAY_LINES else "\n{")
                 continue
             if first == "[":
                 yield from self._top_array()
@@ -80,7 +96,7 @@ class JsonStream:
                 self._recover("\n{")
                 if self._peek() == ",":
                     self._at += 1
-            stray.clear()
+            stray, last_value = [], self._line()
         yield from [] if is_log else stray
 
     def _top_array(self) -> Iterator[tuple[str, Any]]:
@@ -148,6 +164,8 @@ class JsonStream:
             if held >= limit:
                 raise _TooLong
             self._fill(min(max(3 * held, CHUNK), limit - held))
+            if limit > WHOLE and len(self._buffer) > WHOLE and _is_dense(self._buffer):
+                raise _TooLong
 
     def _array(self, depth: int, may_be_long: bool) -> LongList | list[Any]:
         elements, batch, batch_start = LongList(self._spool), [], self._position()
@@ -186,7 +204,7 @@ class JsonStream:
             try:
                 value = self._value(depth, is_envelope)
             except _TooLong:
-                value, is_envelope = None, False
+                value, size = None, bounds.RECORD_SIZE
             size += len(key) + (0 if is_envelope else self._position() - start)
             if size < bounds.RECORD_SIZE:
                 members[key] = value
@@ -208,7 +226,7 @@ class JsonStream:
 
     def _skip_value(self) -> None:
         depth, in_string = 0, False
-        while True:
+        for _ in range(_MOST_MARKS_SKIPPED):
             if in_string:
                 self._at = _STRING_BODY(self._buffer, self._at).end()  # type: ignore[union-attr]
                 found = self._buffer[self._at : self._at + 1] == '"'
@@ -225,6 +243,7 @@ class JsonStream:
             depth += (mark in "[{") - (mark in "]}")
             if depth <= 0 and not in_string:
                 return
+        raise _Broken("it holds millions of small or nested values, and they are not spans")
 
     def _skip_to(self, marker: str) -> bool:
         while (found := self._buffer.find(marker, self._at)) < 0:

@@ -19,10 +19,10 @@ _PART = re.compile(r'name="((?:post|patch)\.[^."]+)(?:\.(\w+))?"').search
 
 def javascript_objects(text: IO[str]) -> Iterator[tuple[str, Any]]:
     """Each printed object that has a trace id. Whatever else the program printed is passed over."""
-    for number, block in _blocks(text, "{\n"):
+    for number, block in _blocks(text, "{"):
         body = _COLOUR.sub("", block.partition("\n}")[0]) + "\n}"
-        if body.startswith("{\n") and is_javascript_log(body) and "\n  duration: " in body:
-            found = literals.javascript(body)
+        if body.startswith("{") and is_javascript_log(body) and "\n  duration: " in body:
+            found = literals.javascript(re.sub(r"(?<! ) ++\n", "\n", body))
             yield f"line {number}", found or Unreadable("it is not an object as Node prints one")
 
 

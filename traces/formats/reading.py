@@ -145,5 +145,5 @@ def _requiring_a_span(items: Iterator[Item]) -> Iterator[Item]:
 
 def _nothing_in(rejections: list[Rejection]) -> FormatError:
     if not rejections:
-        return FormatError("Its lists of spans are empty.")
+        return FormatError("It has no records.")
     return FormatError(f"At {rejections[0].place}, {rejections[0].reason}.")

@@ -60,11 +60,15 @@ def objects(value: Any) -> list[Attributes]:
 
 
 def status(value: Any) -> str:
-    if not isinstance(value, str | int):
-        return "unset"
-    word = str(value).strip().lower()
+    word = _word(value)
     return _STATUS_WORDS.get(word) or _STATUS_WORDS.get(_STATUS_PREFIX.sub("", word), "unset")
 
 
 def otel_kind(value: Any) -> str:
-    return _KIND_WORDS.get(str(value).strip().lower(), "") if isinstance(value, str | int) else ""
+    return _KIND_WORDS.get(_word(value), "")
+
+
+def _word(value: Any) -> str:
+    return (
+        str(value).strip(" \t.!").lower().removesuffix(".0") if isinstance(value, str | int | float) else ""
+    )

@@ -45,7 +45,7 @@ class _Search:
         place = ", ".join(filter(None, (within.around.place, within.key)))
         if isinstance(value, LISTS):
             for index, element in enumerate(value):
-                if within.is_expected or isinstance(element, dict | list | LongList | Unreadable):
+                if within.is_expected or (element and _is_holder(element)):
                     yield replace(within, key=f"{within.key[-100:]}[{index}]", value=element)
         elif isinstance(value, dict):
             try:

@@ -1,4 +1,4 @@
-"""Documents longer than memory is allowed to hold. The sizes are turned down, so that small files count as long."""
+"""Documents too long to hold in memory. The sizes are turned down, so that small files count as long."""
 
 import io
 import json
@@ -61,3 +61,16 @@ def test_spans_nested_past_the_limit_are_reported_and_those_above_load():
 
     assert len(records) == bounds.JSON_DEPTH // 2
     assert "levels deep" in rejection.reason
+
+
+def test_a_record_of_too_many_values_is_refused_but_text_that_looks_like_them_is_not(
+    small_sizes, monkeypatch
+):
+    monkeypatch.setattr(bounds, "RECORD_PARTS", 500)
+    many = [[] for _ in range(3000)]
+    spans = [{"trace_id": 1, "span_id": 1, "name": "a", "attributes": {"x": x}} for x in (many, str(many))]
+
+    (record,), (rejection,) = read(files.lines(spans))
+
+    assert record.attributes == {"x": str(many)}
+    assert (rejection.place, rejection.reason) == ("line 1", bounds.TOO_LARGE)

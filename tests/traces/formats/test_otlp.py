@@ -81,7 +81,7 @@ def test_an_awkward_json_value_is_read_as_sent(text, value):
     assert read_json(with_value(text))[0].attributes == {"x": value}
 
 
-@pytest.mark.parametrize("depth", [100, 20_000])
+@pytest.mark.parametrize("depth", [250, 20_000])
 def test_a_deep_json_value_is_cut_and_its_span_kept(depth):
     records = read_json(with_value('{"arrayValue": {"values": [' * depth + "]}}" * depth))
 

@@ -118,7 +118,7 @@ def test_a_gzip_that_is_cut_off_gives_what_came_before_the_cut():
         (b"id,name,age\n1,Ada,36\n", "only the fields id, name, age"),
         (b'{"version": 3, "packages": {"a": [1]}}', "only the fields version, packages"),
         (b'{"resourceLogs": []}', "OTLP logs"),
-        (b'{"resourceSpans": []}', "lists of spans are empty"),
+        (b'{"resourceSpans": []}', "no records"),
         (b"[1, 2, 3]", "text starting"),
         (FILES["otlp.json"][:500], "cut off"),
         (FILES["phoenix.parquet"][:500], "Parquet file cannot be read"),
@@ -156,3 +156,14 @@ def test_a_row_with_too_many_cells_is_reported_with_its_line():
     records, rejections = read(FILES["langfuse.csv"] + b"x," * 20 + b"\n")
 
     assert (len(records), rejections[0].place) == (3, "line 5")
+
+
+def test_a_table_may_have_restyled_titles_and_decimal_commas():
+    header, body = files.table([files.frame_row(step) for step in STEPS], delimiter=";").split("\n", 1)
+    restyled = header.replace("_", " ").title() + "\n" + body.replace("40.0", "40,0")
+
+    assert read(restyled) == read(FILES["phoenix.csv"])
+
+
+def test_a_code_fence_or_a_comment_around_json_lines_is_not_a_fault():
+    assert read(b"```jsonl\n// from Monday\n" + FILES["otlp.jsonl"] + b"```\n") == read(FILES["otlp.jsonl"])

@@ -98,7 +98,7 @@ def test_counts_stay_right_after_a_resume(accept, project):
     requests = [files.otlp_request([span]) for span in files.numbered(1500)]
     upload = accept(files.lines([{"oops": 1}, requests[0], *requests]))
     held = leases.claim(upload.pk)
-    with pytest.raises(SystemExit), held.file.open() as stream:
+    with pytest.raises(SystemExit), Path(held.file.path).open("rb") as stream:
         importing._run(held, stream, die)
     assert 0 < query.count(project.pk) < 1500
 
@@ -115,7 +115,7 @@ def test_a_worker_that_lost_its_lease_stores_nothing(accept, project):
     swept_when_overdue(upload)
     leases.claim(upload.pk)
 
-    with pytest.raises(leases.Lost), stale.file.open() as stream:
+    with pytest.raises(leases.Lost), Path(stale.file.path).open("rb") as stream:
         importing._run(stale, stream, die)
 
     assert query.count(project.pk) == 0

@@ -3,21 +3,20 @@
 import json
 import os
 import signal
-import time
 
 import pytest
-from tests.support.stack import Stack
+from tests.support.stack import Stack, wait_for
 
 from tests.support import trace_files as files
 from tests.support.trace_files import FILES
 
 
 def report_when(stack, upload_id, is_ready=lambda report: report["status"] in ("done", "failed")):
-    deadline = time.monotonic() + 120
-    while not is_ready(report := stack.get(f"/api/v1/uploads/{upload_id}").json()):
-        assert time.monotonic() < deadline, report
-        time.sleep(0.05)
-    return report
+    def ready():
+        report = stack.get(f"/api/v1/uploads/{upload_id}").json()
+        return is_ready(report) and report
+
+    return wait_for(ready, 120)
 
 
 def test_several_files_are_uploaded_at_once_and_exported_as_a_stream(stack):
@@ -50,9 +49,7 @@ def test_the_command_line_imports_what_it_can_and_exports_it(stack, tmp_path):
 @pytest.mark.slow
 def test_an_import_survives_its_worker_being_killed(tmp_path):
     data = files.lines(files.otlp_request([span]) for span in files.numbered(60_000))
-    stack = Stack(tmp_path)
-    stack.start()
-    try:
+    with Stack(tmp_path) as stack:
         upload = stack.post("/api/v1/projects/killed/uploads", files={"file": ("big.jsonl", data)}).json()
         partway = report_when(stack, upload["id"], lambda report: report["spans"] > 0)
         for pid in stack.pids("imports"):
@@ -63,5 +60,3 @@ def test_an_import_survives_its_worker_being_killed(tmp_path):
         assert 0 < partway["progress"] < 1
         assert (report["status"], report["spans"], report["duplicates"]) == ("done", 60_000, 0)
         assert stack.get("/api/v1/projects/killed").json()["spans"] == 60_000
-    finally:
-        stack.stop()

@@ -115,7 +115,14 @@ def _set_times(record: SpanRecord, fields: Fields) -> None:
 
 
 def _set_status(record: SpanRecord, fields: Fields) -> None:
-    record.status = scalars.status(fields.take(*spellings.STATUS))
+    sent = fields.take(*spellings.STATUS)
+    record.status = scalars.status(sent)
+    if (
+        sent
+        and record.status == "unset"
+        and not scalars.text(sent).lower().endswith(("unset", "pending", "0"))
+    ):
+        record.attributes["original.status"] = sent
     record.status_message = scalars.text(fields.take(*spellings.STATUS_MESSAGE))
     error = fields.take(*spellings.ERROR)
     if error and scalars.text(error).lower() not in ("false", "none", "null", "0"):

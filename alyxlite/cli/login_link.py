@@ -23,6 +23,6 @@ def command(username: str | None) -> None:
             raise click.ClickException(
                 f"There is no active user “{slugs.name_for(username)}”. Add one under Admin, Users."
             )
-        last_served = settings.DATA_DIR / "address"
+        last_served = settings.DATA_DIR / "run" / "address"
         address = last_served.read_text().strip() if last_served.exists() else "http://127.0.0.1:8000"
         click.echo((settings.PUBLIC_URL or address) + logins.login_path(user))

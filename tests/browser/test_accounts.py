@@ -30,3 +30,9 @@ def test_the_admin_and_the_api_reference_work_under_the_policy(page, stack, path
     expect(page.locator(drawn_by_script).first).to_be_visible()
     assert [text for text in logged if "Content Security Policy" in text] == []
     assert [url for url in fetched if not url.startswith((stack.url, "data:"))] == []
+
+
+def test_the_command_prints_a_link_to_the_running_server_that_works_once(stack):
+    link = stack.run("login-link", "admin").stdout.strip()
+    assert link.startswith(f"{stack.url}/login/")
+    assert [requests.get(link).status_code for _ in range(2)] == [200, 403]

@@ -44,7 +44,7 @@ class ProjectAdmin(admin.ModelAdmin):
         """The assistant's projects have no settings of their own."""
         return super().get_queryset(request).filter(assistant_of=None)
 
-    def view_on_site(self, obj: Project) -> str:  # type: ignore[override]
+    def view_on_site(self, obj: Project) -> str:
         return reverse("overview", args=[obj.slug])
 
     def get_deleted_objects(self, objs: Iterable[Project], request: HttpRequest) -> tuple[Any, ...]:

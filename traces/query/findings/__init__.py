@@ -51,7 +51,9 @@ def findings(project_id: int, recent_spans: int = RECENT_SPANS) -> list[Finding]
 
 
 def _search(project_id: int, recent_spans: int) -> list[Finding]:
-    scope, found, unfinished = Scope(project_id, _cutoff(project_id, recent_spans)), [], []
+    scope = Scope(project_id, _cutoff(project_id, recent_spans))
+    found: list[Finding] = []
+    unfinished = []
     for subject, check in CHECKS.items():
         try:
             found += check(scope)

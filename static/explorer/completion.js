@@ -43,7 +43,8 @@ function close(input) {
 }
 
 async function open(input) {
-  const turn = ++asked;
+  close(input); // what was offered for the text before must not be taken for this one
+  const turn = asked;
   const { typed, options } = await suggest(input);
   if (turn !== asked) return;
   const bare = (text) => text.replace(/^["']/, "").toLowerCase();
@@ -63,7 +64,6 @@ async function open(input) {
 function accept(input, text, typed) {
   const end = input.selectionStart;
   input.setRangeText(text === "in" ? "in (" : `${text} `, end - typed.length, end, "end");
-  close(input);
   open(input);
 }
 

@@ -12,6 +12,7 @@ let loadTimer, searchTimer, searched = "";
 
 function setAddress(name, value, remember) {
   const url = new URL(location);
+  url.hash = "";
   if (value) url.searchParams.set(name, value);
   else url.searchParams.delete(name);
   if (url.href !== location.href) history[remember ? "pushState" : "replaceState"](null, "", url);
@@ -68,8 +69,9 @@ async function runSearch() {
 function followAddress() {
   const address = new URLSearchParams(location.search);
   clearTimeout(loadTimer);
-  tree.select(bySpanId.get(address.get("span")) ?? spans[0]);
-  load(tree.selected);
+  const span = bySpanId.get(address.get("span")) ?? spans[0];
+  if (span !== tree.selected) load(span); // a jump within the panel is a step in the history too
+  tree.select(span);
   search.value = address.get("q") ?? "";
   runSearch();
 }

@@ -156,7 +156,7 @@ def test_a_long_value_loads_in_parts_and_is_searched(page, go, stack, slug):
     page.get_by_role("link", name="Open and search all").first.click()
     page.get_by_label("Search this value").fill("needle")
     page.keyboard.press("Enter")
-    page.get_by_role("link", name="the NEEDLE is here").click()
+    expect(page.get_by_role("link", name="the NEEDLE is here")).to_be_visible()
     expect(page.locator("#whole-value")).to_contain_text("the NEEDLE is here")
 
 

@@ -8,6 +8,7 @@ from itertools import groupby
 
 # difflib is quadratic at best on a loop's repeated steps, so it sees this many items at a time.
 WINDOW = 200
+MARGIN = 120  # characters
 
 Pair = tuple[int | None, int | None]
 
@@ -16,6 +17,14 @@ Pair = tuple[int | None, int | None]
 class Piece:
     text: str
     differs: bool
+
+    @property
+    def shown(self) -> str:
+        """Of a long stretch that both sides share, only the ends."""
+        if self.differs or len(self.text) <= 3 * MARGIN:
+            return self.text
+        same = len(self.text) - 2 * MARGIN
+        return f"{self.text[:MARGIN]}\n⋯ {same:,} characters the same ⋯\n{self.text[-MARGIN:]}"
 
 
 def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[Pair]:

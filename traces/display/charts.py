@@ -37,7 +37,8 @@ class Box:
 @dataclass(frozen=True)
 class Line:
     colour: str
-    path: str
+    path: str  # broken where nothing is known
+    dots: str  # the points that have no neighbour
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def bars(intervals: Sequence[Interval], series: Sequence[Series], spell: Format)
 
 def lines(intervals: Sequence[Interval], series: Sequence[Series], spell: Format) -> Chart:
     top = ceiling(max((value or 0 for each in series for value in each.values), default=0))
-    drawn = [Line(each.colour, _path(each.values, top)) for each in reversed(series)]
+    drawn = [_line(each, top) for each in reversed(series)]
     columns = _columns(intervals, series, spell)
     return Chart(series, columns, _value_labels(top, spell), _times(intervals), lines=drawn)
 
@@ -99,17 +100,15 @@ def ceiling(value: float) -> float:
     return next(step * unit for step in steps if step * unit >= value or step == 10)
 
 
-def _path(values: Sequence[float | None], top: float) -> str:
-    """Broken where nothing is known. A point on its own is a short level line."""
-    slot, moves = 100 / len(values), []
-    for is_known, run in groupby(enumerate(values), key=lambda point: point[1] is not None):
-        points = [(slot * (index + 0.5), 100 - 100 * max(value or 0, 0) / top) for index, value in run]
-        if len(points) == 1:
-            [(x, y)] = points
-            points = [(x - slot * BAR_SHARE / 2, y), (x + slot * BAR_SHARE / 2, y)]
-        if is_known:
-            moves.append("M" + "L".join(f"{x:.2f} {y:.2f}" for x, y in points))
-    return "".join(moves)
+def _line(series: Series, top: float) -> Line:
+    slot, path, dots = 100 / len(series.values), "", ""
+    for is_known, run in groupby(enumerate(series.values), key=lambda point: point[1] is not None):
+        points = [f"{slot * (n + 0.5):.2f} {100 - 100 * max(value or 0, 0) / top:.2f}" for n, value in run]
+        if is_known and len(points) == 1:
+            dots += f"M{points[0]}h0"
+        elif is_known:
+            path += "M" + "L".join(points)
+    return Line(series.colour, path, dots)
 
 
 def _columns(intervals: Sequence[Interval], series: Sequence[Series], spell: Format) -> list[Column]:

@@ -1,9 +1,10 @@
 """Messages arranged for reading: each tool call with its result, and the older ones folded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from traces.conventions import Message, ToolCall
+from traces.query import SpanRow, Text
 
 MAX_MESSAGES = 200
 OPEN_MESSAGES = 6
@@ -12,10 +13,19 @@ LONG_INSTRUCTIONS = 600
 
 
 @dataclass(frozen=True)
+class ToolRun:
+    """The span that carried out a call."""
+
+    row: SpanRow
+    output: Text | None
+
+
+@dataclass(frozen=True)
 class Call:
     index: int
     call: ToolCall
     result_index: int | None  # of the message that answers it
+    run: ToolRun | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Conversation:
     left_out: int = 0  # messages after the first
 
 
-def arrange(messages: Sequence[Message]) -> Conversation:
+def arrange(messages: Sequence[Message], runs: Mapping[ToolCall, ToolRun]) -> Conversation:
     results = _results(messages)
     answering = set(results.values())
     indexes = [index for index in range(len(messages)) if index not in answering]
@@ -42,7 +52,8 @@ def arrange(messages: Sequence[Message]) -> Conversation:
     def entry(index: int) -> Entry:
         message = messages[index]
         calls = [
-            Call(n, call, results.get((index, n))) for n, call in enumerate(message.tool_calls[:MAX_CALLS])
+            Call(n, call, results.get((index, n)), runs.get(call))
+            for n, call in enumerate(message.tool_calls[:MAX_CALLS])
         ]
         is_boilerplate = message.role == "system" and len(message.text) > LONG_INSTRUCTIONS
         return Entry(index, message, calls, is_open=index in recent and not is_boilerplate)

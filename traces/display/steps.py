@@ -1,12 +1,15 @@
 """Two traces as one list of steps, with what differs at each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from traces.display import figures
 from traces.display.alignment import align
 from traces.query import Node
+from traces.query.fingerprints import Fingerprint
+from traces.query.span_rows import Key
 
+COMPARED = ("status", "model", "input", "output")
 # A change in latency is worth a mark once it is past both.
 NOTABLE_RATIO = 1.5
 NOTABLE_MS = 50
@@ -16,20 +19,7 @@ NOTABLE_MS = 50
 class Step:
     a: Node | None
     b: Node | None
-
-    @property
-    def changes(self) -> list[str]:
-        """Texts are compared by their length and preview; opening the step compares them whole."""
-        if not (self.a and self.b):
-            return []
-        a, b = self.a.row, self.b.row
-        compared = {
-            "status": (a.status == "error", b.status == "error"),
-            "model": (a.model, b.model),
-            "input": ((a.input_chars, a.input_preview), (b.input_chars, b.input_preview)),
-            "output": ((a.output_chars, a.output_preview), (b.output_chars, b.output_preview)),
-        }
-        return [name for name, (ours, theirs) in compared.items() if ours != theirs]
+    changes: list[str]
 
     @property
     def latency_change(self) -> str:
@@ -45,11 +35,22 @@ class Step:
         return not (self.a and self.b) or bool(self.changes or self.latency_change)
 
 
-def steps(a: Sequence[Node], b: Sequence[Node]) -> list[Step]:
+def steps(a: Sequence[Node], b: Sequence[Node], texts: Mapping[Key, Fingerprint]) -> list[Step]:
     pairs = align([_identity(node) for node in a], [_identity(node) for node in b])
-    return [Step(None if i is None else a[i], None if j is None else b[j]) for i, j in pairs]
+    nodes = [(None if i is None else a[i], None if j is None else b[j]) for i, j in pairs]
+    return [
+        Step(ours, theirs, _changes(ours, theirs, texts) if ours and theirs else []) for ours, theirs in nodes
+    ]
+
+
+def _changes(a: Node, b: Node, texts: Mapping[Key, Fingerprint]) -> list[str]:
+    ours, theirs = (
+        (row.status == "error", row.model, *texts.get((row.trace_id, row.span_id), (None, None)))
+        for row in (a.row, b.row)
+    )
+    return [name for name, one, other in zip(COMPARED, ours, theirs, strict=True) if one != other]
 
 
 def _identity(node: Node) -> tuple[int, str]:
     """A model call is often named after its model, which may be the very thing that was changed."""
-    return node.depth, "" if node.row.kind == "llm" or node.depth == 0 else node.row.name
+    return node.depth, node.row.name.replace(node.row.model or "", "") if node.depth else ""

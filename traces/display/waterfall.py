@@ -6,7 +6,7 @@ from typing import Any
 from traces.display import figures
 from traces.query import Node, SpanRow
 
-LEAST_WIDTH = 1.0  # percent, so that an instant still shows
+LEAST_WIDTH = 1.5  # percent, so that an instant still shows
 
 
 def extent_ms(nodes: Sequence[Node]) -> float:

@@ -26,7 +26,8 @@ USAGE = f"""
     FROM traces_span WHERE {BETWEEN} GROUP BY 1, 2
 """
 LATENCY = f"""
-    SELECT GROUPING(start) = 1, start, count(*), percentile_cont(ARRAY[0.5, 0.95, 0.99]) WITHIN GROUP (ORDER BY ms)
+    SELECT GROUPING(start) = 1, start, count(*),
+           percentile_cont(ARRAY[0.5, 0.95, 0.99]) WITHIN GROUP (ORDER BY ms)
     FROM (SELECT {INTERVAL} AS start, date_part('epoch', end_time - start_time) * 1000 AS ms
           FROM traces_trace WHERE {BETWEEN}) t
     GROUP BY ROLLUP (start)

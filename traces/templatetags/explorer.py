@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import template
+from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -30,6 +31,12 @@ def spans_where(context: template.Context, field: str, value: str) -> str:
 @register.simple_tag(takes_context=True)
 def value_address(context: template.Context, *path: str | int, page: str = "value", **parameters: Any) -> str:
     return addresses.value_address(page, context["project"], context["row"], path, **parameters)
+
+
+@register.filter
+def breakable(key: str) -> SafeString:
+    """Lets a long key wrap after its dots."""
+    return mark_safe(escape(key).replace(".", ".<wbr>"))
 
 
 @register.inclusion_tag("traces/span/value.html", takes_context=True)

@@ -10,6 +10,8 @@ from traces.display import alignment, values
 from traces.display.steps import steps
 from traces.ingest.sanitise import clean_text
 from traces.models import Project
+from traces.query.fingerprints import fingerprints
+from traces.views.gists import with_gists
 from traces.views.trace import find
 
 STEPS_A_PAGE = 300
@@ -28,7 +30,8 @@ def page(request: HttpRequest, project: Project) -> HttpResponse:
         return render(
             request, "traces/trace/choose.html", context | {"others": _like(project, trees[0].summary)}
         )
-    aligned = steps(trees[0].nodes, trees[1].nodes)
+    keys = [(node.row.trace_id, node.row.span_id) for tree in trees for node in tree.nodes]
+    aligned = steps(trees[0].nodes, trees[1].nodes, fingerprints(project.pk, keys))
     differing = [step for step in aligned if step.differs]
     only_differences = "differences" in request.GET
     shown = Paginator(differing if only_differences else aligned, STEPS_A_PAGE).get_page(
@@ -64,4 +67,4 @@ def _like(project: Project, trace: query.TraceRow) -> list[query.TraceRow]:
     """Other runs of the same thing, else any other traces."""
     others = f"trace_id != {trace.trace_id}"
     same = query.traces(project.pk, f"{others} and name = {query.quote(trace.name)}", "", CANDIDATES, None)
-    return list(same.items or query.traces(project.pk, others, "", CANDIDATES, None).items)
+    return with_gists(project.pk, same.items or query.traces(project.pk, others, "", CANDIDATES, None).items)

@@ -1,5 +1,6 @@
 """A session, read as its conversation: each trace is a turn."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -54,27 +55,34 @@ def page(request: HttpRequest, project: Project) -> HttpResponse:
 
 
 def _turn(project: Project, trace: query.TraceRow) -> Turn:
-    within = f"trace_id = {trace.trace_id}"
-    question = _said(project, f"{within} and input_chars > 0", "start", "input", "user")
-    answer = _said(project, f"{within} and output_chars > 0", "-end", "output", "assistant")
-    return Turn(
-        trace, question, answer, query.spans(project.pk, f"{within} and kind = tool", "start", TOOLS_A_TURN)
-    )
+    root = query.span(project.pk, trace.root_span_id, trace.trace_id)
+    question = _said(_speakers(project, trace, root, "input", "start"), "input", "user")
+    answer = _said(_speakers(project, trace, root, "output", "-end"), "output", "assistant")
+    tools = query.spans(project.pk, f"trace_id = {trace.trace_id} and kind = tool", "start", TOOLS_A_TURN)
+    return Turn(trace, question, answer, tools)
 
 
-def _said(project: Project, holders: str, sort: str, side: str, role: str) -> Said | None:
-    """What the outermost span has, unless that is only data and a model call has the words."""
-    data = None
+def _speakers(
+    project: Project, trace: query.TraceRow, root: query.WholeSpan | None, side: str, sort: str
+) -> Iterator[query.WholeSpan | None]:
+    """The spans that may hold a turn's words, outermost first. Each is loaded only if it is needed."""
+    yield root
+    holders = f"trace_id = {trace.trace_id} and {side}_chars > 0"
     for condition in (holders, f"{holders} and kind = llm"):
-        rows = query.spans(project.pk, condition, sort, limit=1).items
-        span = query.span(project.pk, rows[0].span_id, rows[0].trace_id) if rows else None
-        if span is None:
-            break
+        for row in query.spans(project.pk, condition, sort, limit=1).items:
+            yield query.span(project.pk, row.span_id, row.trace_id)
+
+
+def _said(speakers: Iterable[query.WholeSpan | None], side: str, role: str) -> Said | None:
+    """The first words that are found, or failing any, the first JSON."""
+    data = None
+    for span in filter(None, speakers):
         messages = getattr(conventions.content(span.record), f"{side}_messages")
         spoken = [message.text for message in messages if message.role == role and message.text]
         text = spoken[-1] if spoken else getattr(span, side) or ""
-        if spoken or not text.lstrip().startswith(("{", "[")):
+        if spoken or (text and not text.lstrip().startswith(("{", "["))):
             return Said(text[:SAID_CHARS], len(text) > SAID_CHARS, span.row)
-        text = values.indented(text[:SAID_CHARS]) or text
-        data = data or Said(text[:SAID_CHARS], len(text) > SAID_CHARS, span.row)
+        if text and not data:
+            text = values.indented(text[:SAID_CHARS]) or text
+            data = Said(text[:SAID_CHARS], len(text) > SAID_CHARS, span.row)
     return data

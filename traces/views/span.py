@@ -1,5 +1,6 @@
 """One span, as a page of its own and as the panel beside a trace's tree."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -9,11 +10,15 @@ from django.shortcuts import render
 
 from traces import conventions, query
 from traces.access import project_view
+from traces.conventions import ToolCall
 from traces.display import conversation, figures
+from traces.display.conversation import ToolRun
 from traces.models import Project
 from traces.views.addresses import text_parameter
 
 MAX_LISTED = 300  # attributes, events, links or documents; a link leads to the whole list
+RESULT_CHARS = 600
+PLAIN_KEY = re.compile(r"[\w.-]{1,200}")
 CALL_ID_FIELDS = ("attributes.gen_ai.tool.call.id", "attributes.tool_call.id", "attributes.ai.toolCall.id")
 
 
@@ -50,11 +55,10 @@ def _context(project: Project, span: query.WholeSpan) -> dict[str, Any]:
         "span": span,
         "content": content,
         "document": document(span, content),
-        "input_conversation": conversation.arrange(content.input_messages),
-        "output_conversation": conversation.arrange(content.output_messages),
-        "tool_spans": _tool_spans(project, row, calls),
-        "attribute_keys": sorted(record.attributes)[:MAX_LISTED],
-        "resource_keys": sorted(record.resource)[:MAX_LISTED],
+        "input_conversation": conversation.arrange(content.input_messages, {}),
+        "output_conversation": conversation.arrange(content.output_messages, _runs(project, row, calls)),
+        "attribute_keys": _keys("attributes", record.attributes),
+        "resource_keys": _keys("resource", record.resource),
         "events": [_event(event, record.start_ns) for event in record.events[:MAX_LISTED]],
         "max_listed": MAX_LISTED,
         "annotations": span.annotations,
@@ -62,24 +66,36 @@ def _context(project: Project, span: query.WholeSpan) -> dict[str, Any]:
     }
 
 
+def _keys(family: str, attributes: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each key, with message 2 before message 10, and for a short value the filter that finds its like."""
+
+    def like(key: str) -> str:
+        value = attributes[key]
+        is_short = isinstance(value, int | float) or (isinstance(value, str) and len(value) <= 100)
+        return f"{family}.{key} = {query.quote(value)}" if is_short and PLAIN_KEY.fullmatch(key) else ""
+
+    ordered = sorted(attributes, key=lambda key: re.sub(r"\d+", lambda number: number[0].zfill(9), key[:200]))
+    return [(key, like(key)) for key in ordered[:MAX_LISTED]]
+
+
 def _event(event: dict[str, Any], start_ns: int | None) -> dict[str, Any]:
     known = start_ns is not None and event.get("time_ns")
     return event | {"after": figures.duration((event["time_ns"] - start_ns) / 1e6 if known else None)}
 
 
-def _tool_spans(
-    project: Project, row: query.SpanRow, calls: Sequence[conventions.ToolCall]
-) -> list[tuple[conventions.ToolCall, query.SpanRow]]:
+def _runs(project: Project, row: query.SpanRow, calls: Sequence[ToolCall]) -> dict[ToolCall, ToolRun]:
     """The spans that ran the calls a model asked for: by call id, else the next of the tool's name."""
     if not calls or row.start is None:
-        return []
+        return {}
     later = f'trace_id = {row.trace_id} and kind = tool and start >= "{figures.iso(row.start)}"'
-    unused = list(query.spans(project.pk, later, "start", limit=100, columns=CALL_ID_FIELDS).items)
-    pairs = []
+    unused = query.spans(project.pk, later, "start", limit=100, columns=CALL_ID_FIELDS).items
+    tools = {}
     for call in calls:
         by_id = [tool for tool in unused if call.id and call.id in tool.extra.values()]
         unclaimed = [tool for tool in unused if not (call.id and any(tool.extra.values()))]
         if matches := by_id or [tool for tool in unclaimed if call.name in (tool.name, *tool.name.split())]:
+            tools[call] = matches[0]
             unused.remove(matches[0])
-            pairs.append((call, matches[0]))
-    return pairs
+    texts = query.texts(project.pk, [(row.trace_id, tool.span_id) for tool in tools.values()], RESULT_CHARS)
+    outputs = {span_id: output for (_, span_id), (_, output) in texts.items()}
+    return {call: ToolRun(tool, outputs.get(tool.span_id)) for call, tool in tools.items()}

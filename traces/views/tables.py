@@ -16,6 +16,7 @@ from traces.models import Project
 from traces.views import columns
 from traces.views.addresses import number_parameter, text_parameter
 from traces.views.columns import Column
+from traces.views.gists import with_gists
 
 PAGE_ROWS = 50
 MAX_COLUMNS = 30
@@ -80,9 +81,10 @@ def page(request: HttpRequest, project: Project, name: str) -> HttpResponse:
         found = table.fetch(project.pk, filter_text, sort, PAGE_ROWS, cursor, *([fields] if fields else []))
     except query.QueryError as error:
         return render(request, "traces/table/page.html", context | _refusal(error, filter_text), status=400)
+    items = found.items if name == "sessions" else with_gists(project.pk, found.items)
     rows = [
         (row, table.heading.cell(project, row), [column.cell(project, row) for column in shown])
-        for row in found.items
+        for row in items
     ]
     return render(request, "traces/table/page.html", context | {"rows": rows} | _paging(request, found))
 
@@ -111,10 +113,12 @@ def export(request: HttpRequest, project: Project, name: str) -> HttpResponse:
 @project_view
 def arrivals(request: HttpRequest, project: Project) -> HttpResponse:
     known = number_parameter(request, "known")
-    arrived = query.count(project.pk) - known
-    if arrived <= 0:
+    arrived = max(query.count(project.pk) - known, 0)
+    if arrived == number_parameter(request, "told"):
         return HttpResponse(status=204)
-    return render(request, "traces/table/arrived.html", {"arrived": arrived})
+    return render(
+        request, "traces/table/arrived.html", {"project": project, "known": known, "arrived": arrived}
+    )
 
 
 def _chosen_columns(request: HttpRequest, project: Project, table: Table) -> list[Column]:

@@ -28,4 +28,4 @@ def test_bars_are_stacked_to_scale():
 
 def test_a_line_breaks_where_nothing_is_known():
     [line] = charts.lines(INTERVALS, [Series("p50", "a", [10, 20, None, 20])], figures.duration).lines
-    assert line.path == "M12.50 50.00L37.50 0.00M78.00 0.00L97.00 0.00"
+    assert (line.path, line.dots) == ("M12.50 50.00L37.50 0.00", "M87.50 0.00h0")

@@ -13,16 +13,16 @@ def answers(call_id):
 
 
 def test_a_reused_call_id_is_answered_by_the_result_that_follows_it():
-    entries = arrange([asks("1"), answers("1"), asks("1"), answers("1")]).entries
+    entries = arrange([asks("1"), answers("1"), asks("1"), answers("1")], {}).entries
     assert [(entry.index, entry.calls[0].result_index) for entry in entries] == [(0, 1), (2, 3)]
 
 
 def test_a_result_without_its_call_is_still_shown():
-    assert [entry.index for entry in arrange([asks("1"), answers("2")]).entries] == [0, 1]
+    assert [entry.index for entry in arrange([asks("1"), answers("2")], {}).entries] == [0, 1]
 
 
 def test_a_long_conversation_keeps_its_first_and_latest_messages():
-    arranged = arrange([Message("user", str(n), (), "") for n in range(MAX_MESSAGES + 50)])
+    arranged = arrange([Message("user", str(n), (), "") for n in range(MAX_MESSAGES + 50)], {})
     assert arranged.left_out == 50
     assert [entry.index for entry in arranged.entries][:2] == [0, 51]
     assert [entry.is_open for entry in (arranged.entries[1], arranged.entries[-1])] == [False, True]

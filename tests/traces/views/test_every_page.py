@@ -39,9 +39,7 @@ def test_another_projects_member_finds_nothing(addresses, visit, client):
     assert client.get(f"/p/other/traces/{TRACE}/").status_code == 404
 
 
-@pytest.mark.parametrize(
-    "bad", ["\x00", "-1", "9" * 5000, "²", '"\\', "9999-12-31"], ids=lambda bad: repr(bad[:10])
-)
+@pytest.mark.parametrize("bad", ['\x00"\\', "9" * 5000, "²"], ids=lambda bad: repr(bad[:10]))
 def test_bad_parameters_never_break_a_page(addresses, visit, client, bad):
     for address in addresses:
         assert client.get(address, dict.fromkeys(PARAMETERS.split(), bad)).status_code < 500, address

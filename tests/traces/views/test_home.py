@@ -10,7 +10,7 @@ def test_only_a_members_projects_are_listed(visit, shop, client, project):
 
 def test_a_new_project_opens_on_how_to_send_traces(visit, client):
     response = client.post("/projects/", {"name": "Café bot"}, follow=True)
-    assert "Café bot has no spans yet" in response.text
+    assert "No spans in Café bot yet" in response.text
 
 
 def test_a_name_that_is_blank_or_somebody_elses_is_refused(visit, client):

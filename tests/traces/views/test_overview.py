@@ -31,6 +31,7 @@ def test_a_range_narrows_the_figures(visit, shop):
 
 def test_a_bad_range_says_what_is_wrong(visit, shop):
     assert "is not a time" in visit(to="soon").text
+    assert "in the year 9999" in visit(to="9999-12-31").text
     assert "before it starts" in visit(**{"from": "2025-03-02", "to": "2025-03-01"}).text
 
 

@@ -14,7 +14,7 @@ from traces.models import Annotation
     ("number", "shown"),
     [
         (0x12, ["You help with orders.", "Where is my kettle?", "call-1", "parcel is in Leeds", "1,200 in"]),
-        (0x23, ["returns.md", "Thirty days.", "score 0.875", "shop.tracer", "service.name"]),
+        (0x23, ["returns.md", "Thirty days.", "score 0.875", "shop.tracer", "service.<wbr>name"]),
         (
             0x24,
             [
@@ -48,6 +48,11 @@ def test_a_search_finds_words_in_the_middle_of_a_value(visit, load):
     load(shop_traces.long_output(240_000))
     [match] = visit(f"spans/{span_id(0x61)}/value/", at="output", q="needle").context["matches"]
     assert match.offset == 120_004
+
+
+def test_an_attribute_leads_to_the_spans_that_share_its_value(visit, shop):
+    like = dict(visit(f"spans/{span_id(0x11)}/").context["attribute_keys"])["shop.region"]
+    assert visit("spans/", filter=like).context["total"] == 2
 
 
 def test_raw_json_is_the_whole_span(visit, shop):

@@ -44,6 +44,13 @@ def test_two_traces_are_aligned_by_step(visit, shop):
     assert steps[3].latency_change == "+5.92 s"
 
 
+def test_one_digit_in_the_middle_of_a_long_output_is_a_difference(visit, load):
+    outputs = {n: {"output.value": f"{'before ' * 99}{n}{' after' * 99}"} for n in (1, 2)}
+    load([shop_traces.span(n, n, "answer", attributes=outputs[n]) for n in outputs])
+    [step] = visit("traces/compare/", trace=[trace_id(1), trace_id(2)]).context["page"]
+    assert step.changes == ["output"]
+
+
 def test_a_step_opens_to_the_words_that_differ(visit, shop):
     response = visit(
         "traces/compare/step/", trace=[trace_id(1), trace_id(2)], span=[span_id(0x13), span_id(0x24)]

@@ -1,0 +1,1 @@
+"""Evaluations: questions with known answers about generated projects, graded by code."""

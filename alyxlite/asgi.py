@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 # These read their own bodies, and so set their own limits.
 MOUNTS = {
     "/v1/traces": "traces.otlp.http:app",
+    "/mcp": "agent.mcp:app",
 }
 
 django_application = get_asgi_application()

@@ -1,7 +1,7 @@
 """Reads the ALYXLITE_ variables, and refuses a bad one by name."""
 
 import os
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 
 class SetupError(Exception):
@@ -43,6 +43,14 @@ def url(name: str, *schemes: str) -> str:
         # The value is not repeated: it may hold a password.
         raise SetupError(f"{name} is not a valid address. It should look like {schemes[0]}://HOST:PORT/...")
     return value
+
+
+def headers(name: str) -> dict[str, str]:
+    """Written as in OTEL_EXPORTER_OTLP_HEADERS."""
+    pairs = [unquote(pair).partition("=") for pair in text(name).split(",") if pair.strip()]
+    if not all(key.strip() and sign and (key + value).isascii() for key, sign, value in pairs):
+        raise SetupError(f"{name} is not a list of headers. It should look like NAME=VALUE,NAME=VALUE")
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
 
 
 def context_window() -> int | None:

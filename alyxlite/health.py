@@ -1,5 +1,7 @@
 """/healthz: whether traces can be stored and turns can run. Workers and the sweeper report through Redis."""
 
+import socket
+import sys
 from contextlib import suppress
 
 import redis
@@ -10,9 +12,13 @@ ROLES = {"chat": "a chat worker", "imports": "an imports worker", "sweeper": "th
 SILENCE_SECONDS = 30
 
 
+def _here(role: str) -> str:
+    return f"alive:{role}@{socket.gethostname()}"
+
+
 def report_alive(role: str) -> None:
     with suppress(redis.RedisError):
-        cache.set(f"alive:{role}", True, SILENCE_SECONDS)
+        cache.set_many({f"alive:{role}": True, _here(role): True}, SILENCE_SECONDS)
 
 
 def forget(role: str) -> None:
@@ -37,3 +43,7 @@ def missing() -> list[str]:
     finally:
         connection.close()
     return silent()
+
+
+if __name__ == "__main__":  # a container's health check: whether its own worker or sweeper reports
+    sys.exit(not cache.get(_here(sys.argv[1])))

@@ -5,11 +5,13 @@ import logging
 import socket
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import uvicorn
 from celery import bootsteps
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import connections
 from django.urls import get_resolver
@@ -62,6 +64,8 @@ def worker(queue: str, slots: int) -> None:
             if self.beat:
                 self.beat.cancel()
 
+    # Celery's warning about root is about pickled messages. Only JSON is accepted here.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     app.steps["consumer"].add(Heartbeat)
     app.Worker(
         hostname=f"{queue}@{socket.gethostname()}",

@@ -16,11 +16,14 @@ MODEL = environment.text("ALYXLITE_MODEL")
 MODEL_BASE_URL = environment.url("ALYXLITE_MODEL_BASE_URL", "http", "https")
 CONTEXT_WINDOW = environment.context_window()
 TOKENIZER = environment.choice("ALYXLITE_TOKENIZER", "o200k", "gpt2")
+SELF_TRACING = environment.choice("ALYXLITE_SELF_TRACING", "on", "off") != "off"
+SELF_TRACING_ENDPOINT = environment.url("ALYXLITE_SELF_TRACING_ENDPOINT", "http", "https")
+SELF_TRACING_HEADERS = environment.headers("ALYXLITE_SELF_TRACING_HEADERS")
 
 # Functions that `alyxlite sweeper` calls every few seconds.
 SWEEPS = [
     "agent.tasks.sweep",
-    "agent.tasks.sweep",
+    "agent.mcp.workspaces.sweep",
     "traces.retention.sweep",
     "traces.tasks.sweep_uploads",
 ]

@@ -27,8 +27,6 @@ def admit_hosts(host: str) -> None:
 
 @contextmanager
 def loaded_roles(*, as_owner: bool = False) -> Iterator[ModuleType]:
-    # Celery warns of pickle when run as root. Only JSON is accepted here.
-    os.environ["C_FORCE_ROOT"] = "true"
     os.environ["SPT_NOENV"] = "true"  # naming a process must not overwrite its environment
     with django_ready(as_owner=as_owner):
         from alyxlite import roles

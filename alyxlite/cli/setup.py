@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 from packaging.version import InvalidVersion, Version
 
-from alyxlite import folders
+from alyxlite import environment, folders
 from alyxlite.environment import SetupError
 
 MIGRATION_LOCK = 0x616C7978
@@ -58,12 +58,12 @@ def load_django() -> None:
 def database() -> Iterator[Any]:
     """A connection outside the pool, whose failure says why rather than only that it timed out."""
     import psycopg
-    from django.conf import settings
 
+    address = environment.url("ALYXLITE_DATABASE_URL", "postgres", "postgresql")
     try:
-        connection = psycopg.connect(settings.DATABASE_URL, autocommit=True, connect_timeout=5)
+        connection = psycopg.connect(address, autocommit=True, connect_timeout=5)
     except psycopg.Error as error:
-        place = urlsplit(settings.DATABASE_URL).netloc.rpartition("@")[2]
+        place = urlsplit(address).netloc.rpartition("@")[2]
         cause = str(error).splitlines()[0]
         raise SetupError(
             f"Cannot reach the database at {place}: {cause}. Check ALYXLITE_DATABASE_URL."

@@ -6,13 +6,14 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partialmethod
 from pathlib import Path
 
 import psutil
 import requests
 
-from alyxlite.embedded import ports
+from alyxlite.embedded import ports, processes
 
 COMMAND = [sys.executable, "-m", "alyxlite"]
 
@@ -76,9 +77,8 @@ class Stack:
 
     def kill(self):
         """kill -9 of every process in the stack."""
-        for process in self.processes():
-            if process.is_running():
-                process.kill()
+        adopted = [psutil.Process(pid) for name in ("postgres", "valkey") for pid in self.pids(name)]
+        processes.kill([*self.processes(), *adopted])
         self.process.wait()
 
     def processes(self):
@@ -105,7 +105,7 @@ class Stack:
         run, found = self.data / "run", []
         for record in sorted([*run.glob(f"role-{role}*.pid"), *run.glob(f"{role}*.pid")]):
             pid = int(record.read_text().split()[0])
-            if psutil.pid_exists(pid):
+            with suppress(psutil.NoSuchProcess):
                 found += [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
         return found
 

@@ -1,0 +1,38 @@
+"""What every command checks before it starts."""
+
+import pytest
+
+from alyxlite.cli import setup
+from alyxlite.embedded import ports
+from alyxlite.environment import SetupError
+from tests.support.stack import Stack
+
+
+def test_a_data_folder_from_a_newer_release_is_refused_untouched(tmp_path, monkeypatch):
+    monkeypatch.setenv("ALYXLITE_DATA_DIR", str(tmp_path))
+    (tmp_path / "release").write_text("0.10.0\n")
+    with pytest.raises(SetupError, match=r"from alyxlite 0\.10\.0, which is newer"):
+        setup.open_data_folder()
+    assert (tmp_path / "release").read_text() == "0.10.0\n"
+
+
+def test_a_file_in_place_of_the_data_folder_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("ALYXLITE_DATA_DIR", str(tmp_path / "file"))
+    with pytest.raises(SetupError, match="Set ALYXLITE_DATA_DIR"):
+        setup.open_data_folder()
+
+
+def test_a_cluster_of_another_postgres_major_is_refused(tmp_path):
+    stack = Stack(tmp_path)
+    (stack.data / "postgres").mkdir(parents=True)
+    (stack.data / "postgres" / "PG_VERSION").write_text("19\n")
+    assert "made by Postgres 19" in stack.run("manage", "check").stderr
+
+
+def test_an_unreachable_database_is_named_without_its_password(monkeypatch):
+    place = f"127.0.0.1:{ports.unused()}"
+    monkeypatch.setenv("ALYXLITE_DATABASE_URL", f"postgres://me:hunter2@{place}/traces")
+    with pytest.raises(SetupError, match=place) as refusal, setup.database():
+        pass
+    assert "hunter2" not in str(refusal.value)

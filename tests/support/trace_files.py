@@ -292,6 +292,11 @@ _FILES = {
     "console.log": "".join(f"[INFO] working\n{json.dumps(span, indent=4)}\n" for span in _each(console)),
     "javascript-console.log": "".join(_each(javascript_console)),
     "phoenix.jsonl": lines(_each(frame_row)),
+    "phoenix-columns.json": {name: {s.id: frame_row(s)[name] for s in STEPS} for name in frame_row(STEPS[0])},
+    "phoenix-split.json": {
+        "columns": [*frame_row(STEPS[0])],
+        "data": [[*frame_row(s).values()] for s in STEPS],
+    },
     "phoenix.csv": table(_each(frame_row)),
     "phoenix.parquet": parquet(),
     "phoenix-rest.json": {

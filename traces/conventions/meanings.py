@@ -118,10 +118,11 @@ def _implied_kind(found: dict[str, Any], attributes: Attributes) -> str:
         return "tool"
     if "embedding.model_name" in attributes:
         return "embedding"
-    is_call = "model" in found or "prompt_tokens" in found or "completion_tokens" in found
-    if is_call and "mlflow.spanType" not in attributes:  # MLflow copies the model onto enclosing spans
+    if "model" in found and "mlflow.spanType" not in attributes:  # MLflow copies it onto enclosing spans
         return "llm"
-    return "agent" if "gen_ai.agent.name" in attributes or "agent_name" in attributes else "other"
+    if "gen_ai.agent.name" in attributes or "agent_name" in attributes:
+        return "agent"
+    return "llm" if "prompt_tokens" in found or "completion_tokens" in found else "other"
 
 
 def _add_spread_content(found: dict[str, Any], record: SpanRecord, kind: str) -> None:

@@ -9,9 +9,12 @@ from traces.formats.json_stream import JsonStream
 from traces.formats.record import FormatError, Item, Unreadable
 from traces.formats.spool import Spool
 
+_PARSED_WHOLE = 3 * bounds.MIB  # twice an SDK's usual batch; parsed, it can take eighty times the memory
+
 
 def read_protobuf(data: bytes) -> list[Item]:
-    return _bounded(otlp_protobuf.read(io.BytesIO(data)))
+    whole = otlp_protobuf.read_whole(data) if len(data) <= _PARSED_WHOLE else None
+    return whole or _bounded(otlp_protobuf.read(io.BytesIO(data)))
 
 
 def read_json(data: bytes) -> list[Item]:

@@ -122,7 +122,7 @@ def attributes(pairs: Any, depth: int = 0) -> Attributes:
     found = {}
     for pair in pairs:
         if type(pair) is dict and type(key := pair.get("key")) is str:
-            value = pair.get("value")
+            value: Any = pair.get("value")
             is_text = type(value) is dict and "stringValue" in value
             found[key] = value["stringValue"] if is_text else _value(value, depth)
     return found

@@ -12,7 +12,7 @@ from typing import IO, Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
 from traces.formats import bounds, ids, protobuf_repair
 from traces.formats.record import Attributes, BadRecord, FormatError, Item, Rejection, SpanRecord
@@ -85,6 +85,22 @@ def read(stream: IO[bytes]) -> Iterator[Item]:
     return _request(_Wire(stream), None, itertools.count(1))
 
 
+def read_whole(data: bytes) -> list[Item] | None:
+    """The quick way, for a small request. None if anything in it needs the care that `read` takes."""
+    items: list[Item] = []
+    try:
+        for entry in TracesData.FromString(data).resource_spans:
+            if not entry.scope_spans:
+                return None
+            resource = _attributes(entry.resource.attributes)
+            for group in entry.scope_spans:
+                scope = _scope(group.scope)
+                items += [_record(span, resource, scope) for span in group.spans]
+    except (DecodeError, BadRecord):
+        return None
+    return items
+
+
 def read_framed(stream: IO[bytes]) -> Iterator[Item]:
     """Requests that each follow their length in four bytes, as the Collector's file exporter writes them."""
     wire, numbers = _Wire(stream), itertools.count(1)
@@ -120,9 +136,12 @@ def _scope_spans(wire: _Wire, size: int, resource: Attributes, numbers: Iterator
             except BadRecord as error:
                 yield Rejection(f"span {position}", str(error))
         elif number == 1:
-            sent = _parse(InstrumentationScope, wire.take(length))
-            parts = {"name": sent.name, "version": sent.version, "attributes": _attributes(sent.attributes)}
-            scope.update({key: value for key, value in parts.items() if value})
+            scope.update(_scope(_parse(InstrumentationScope, wire.take(length))))
+
+
+def _scope(sent: InstrumentationScope) -> Attributes:
+    parts = {"name": sent.name, "version": sent.version, "attributes": _attributes(sent.attributes)}
+    return {key: value for key, value in parts.items() if value}
 
 
 def _parse(kind: type[M], data: bytes) -> M:

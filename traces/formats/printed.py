@@ -28,7 +28,8 @@ def javascript_objects(text: IO[str]) -> Iterator[tuple[str, Any]]:
 
 def multipart_runs(text: IO[str]) -> Iterator[tuple[str, Any]]:
     """A run is one part, followed by parts of its own for its larger fields."""
-    name, place, run = "", "", {}
+    name = place = ""
+    run: dict[str, Any] = {}
     for number, block in _blocks(text, "--"):
         headers, _, body = block.partition("\n\n")
         if not (part := _PART(headers)):

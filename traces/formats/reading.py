@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any
 
 from traces.formats import archives, bounds, csv_rows, otlp_protobuf, printed
@@ -27,6 +28,7 @@ _OTHER_FILES = {
     b"BZh9": "bzip2-compressed data, which must be unpacked first",
     b"\xd0\xcf\x11\xe0": "an Excel or other Office document; save the sheet as CSV",
 }
+_SPOOLING_SHARE = 0.2  # of the time that importing a long array takes
 _CONTROL = re.compile("[\x00-\x08]")
 
 
@@ -45,12 +47,12 @@ class Reading:
 
     @property
     def progress(self) -> float:
-        """From 0 to 1. A long array is read into the spool first, and counts as it comes out."""
+        """From 0 to 1. Any thread may ask. A long array counts mostly as it leaves the spool."""
         position = min(self._stream.tell() / self._size, 1.0) if self._size else 0.0
-        if not self._spool.written:
+        if not (written := self._spool.written):
             self._before_spool = position
             return position
-        share = self._spool.consumed / self._spool.written
+        share = _SPOOLING_SHARE + (1 - _SPOOLING_SHARE) * self._spool.consumed / written
         return self._before_spool + (position - self._before_spool) * share
 
     def __iter__(self) -> Iterator[Item]:
@@ -99,8 +101,9 @@ class Reading:
                 continue
             try:
                 for item in _requiring_a_span(self._items(member, depth)):
-                    is_rejection = isinstance(item, Rejection)
-                    yield Rejection(f"{name}, {item.place}", item.reason) if is_rejection else item
+                    yield (
+                        replace(item, place=f"{name}, {item.place}") if isinstance(item, Rejection) else item
+                    )
             except archives.TooLarge:
                 raise
             except FormatError as error:

@@ -36,7 +36,7 @@ def instant(value: Any, unit: int | None = None) -> int | None:
     except ValueError:
         moment = _written_out(text)
     finer = _PAST_MICROSECONDS(text)
-    return moment and _nanoseconds(moment) + (int(finer[1].ljust(3, "0")) if finer else 0)
+    return _nanoseconds(moment) + (int(finer[1].ljust(3, "0")) if finer else 0) if moment else None
 
 
 def unit_of(value: Any) -> int | None:

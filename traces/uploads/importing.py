@@ -59,8 +59,14 @@ def import_stream(
 
 def _run(upload: Upload, stream: IO[bytes], watch: Watcher) -> None:
     reading = formats.read(stream, upload.name, limits.for_project(upload.project_id).upload_bytes)
+
+    def progress() -> float:
+        upload.progress = max(upload.progress, reading.progress)
+        watch(upload)
+        return upload.progress
+
     try:
-        with leases.renewed(upload):
+        with leases.renewed(upload, progress):
             for batch in _batches(itertools.islice(reading, upload.records, None)):
                 _store(upload, batch, reading.progress)
                 watch(upload)

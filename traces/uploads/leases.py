@@ -2,14 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
 from django.db import Error, connection, transaction
 from django.db.models import F, QuerySet
-from django.db.models.functions import Now
+from django.db.models.functions import Greatest, Now
 
 from traces.models import Upload
 
@@ -60,10 +60,10 @@ def finish(upload: Upload, status: Upload.Status, message: str) -> None:
 
 
 @contextmanager
-def renewed(upload: Upload) -> Iterator[None]:
+def renewed(upload: Upload, progress: Callable[[], float]) -> Iterator[None]:
     """From a thread, since one step of reading a large file can outlast a lease."""
     stop = threading.Event()
-    thread = threading.Thread(target=_renew, args=(upload, stop), daemon=True)
+    thread = threading.Thread(target=_renew, args=(upload, progress, stop), daemon=True)
     thread.start()
     try:
         yield
@@ -89,10 +89,10 @@ def _held(upload: Upload) -> QuerySet[Upload]:
     return Upload.objects.filter(pk=upload.pk, epoch=upload.epoch, status=Upload.Status.RUNNING)
 
 
-def _renew(upload: Upload, stop: threading.Event) -> None:
+def _renew(upload: Upload, progress: Callable[[], float], stop: threading.Event) -> None:
     while not stop.wait(RENEW_SECONDS):
         try:
-            _held(upload).update(due=next_due())
+            _held(upload).update(due=next_due(), progress=Greatest("progress", progress()))
         except Error as error:
             logger.warning("The lease of upload %s was not renewed: %s", upload.pk, error)
         finally:

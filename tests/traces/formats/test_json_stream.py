@@ -33,7 +33,7 @@ def test_progress_follows_the_spans_through_one_long_array(small_sizes):
     progress = [reading.progress for _ in reading]
 
     assert progress == sorted(progress)
-    assert progress[0] < 0.1 < 0.4 < progress[100] < 0.6 < 0.9 < progress[-1]
+    assert progress[0] < 0.3 < 0.5 < progress[100] < 0.7 < 0.9 < progress[-1]
 
 
 def test_a_record_over_the_limit_costs_only_itself(small_sizes):

@@ -5,9 +5,9 @@ import os
 import signal
 
 import pytest
-from tests.support.stack import Stack, wait_for
 
 from tests.support import trace_files as files
+from tests.support.stack import Stack, wait_for
 from tests.support.trace_files import FILES
 
 

@@ -13,7 +13,7 @@ _VALUES = ("value", "vStr", "vBool", "vInt64", "vFloat64", "vBinary")
 
 
 def claims(fields: Fields) -> bool:
-    is_span = fields.has("operationname") and fields.has("processid", "process", "references", "tags", "logs")
+    is_span = "operationName" in fields.raw and fields.has("processid", "process", "references", "tags")
     return (fields.has("spans") and fields.has("processes")) or (is_span and fields.has("spanid"))
 
 

@@ -19,18 +19,20 @@ _BOOKKEEPING = ("projectid", "createdat", "updatedat", "htmlpath", "bookmarked",
 
 
 def claims(fields: Fields) -> bool:
+    if fields.has("spanid", "contextspanid", "spans"):
+        return False
     return _is_observation(fields) or fields.has("observations") or _is_trace(fields)
 
 
 def _is_observation(fields: Fields) -> bool:
     is_marked = fields.has("parentobservationid", "usagedetails", "completionstarttime", "modelparameters")
     is_marked = is_marked or (fields.has("level") and scalars.text(fields.get("type")).isupper())
-    return fields.has("id") and is_marked and not fields.has("spanid")
+    return fields.has("id") and is_marked
 
 
 def _is_trace(fields: Fields) -> bool:
     is_marked = fields.has("htmlpath", "bookmarked", "release")
-    return fields.has("id") and fields.has("timestamp") and is_marked and not fields.has("traceid", "spans")
+    return fields.has("id") and fields.has("timestamp") and is_marked and not fields.has("traceid")
 
 
 def read(fields: Fields, around: Around) -> Iterator[Step]:

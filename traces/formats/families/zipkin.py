@@ -83,7 +83,8 @@ def _endpoint(endpoint: Attributes, service_key: str, prefix: str) -> Attributes
 
 
 def _event(annotation: Attributes) -> Attributes:
-    name, attributes = scalars.text(annotation.get("value")), {}
+    name = scalars.text(annotation.get("value"))
+    attributes: Attributes = {}
     # OpenTelemetry's exporters write an event with attributes as "name":{...}, with or without braces.
     packed: Any = structure(f"{{{name}}}" if name.startswith('"') else name)
     if isinstance(packed, dict) and len(packed) == 1 and isinstance(next(iter(packed.values())), dict):

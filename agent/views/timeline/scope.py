@@ -1,0 +1,39 @@
+"""The one way that a timeline page reaches its conversation."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_GET
+
+from agent import access
+from agent.models import Conversation
+from traces.access import logged_in, project_view
+from traces.models import Project
+
+
+def conversation_view(view: Callable[..., HttpResponse]) -> Callable[..., Any]:
+    """Passes the conversation in place of its project's slug and its id."""
+
+    @require_GET
+    @project_view
+    @wraps(view)
+    def scoped(request: HttpRequest, project: Project, conversation_id: str, **ids: Any) -> HttpResponse:
+        conversation = access.conversation(logged_in(request), conversation_id)
+        if conversation.project_id != project.id:
+            raise Http404("That conversation is about another project.")
+        return view(request, conversation, **ids)
+
+    return scoped
+
+
+def page(
+    request: HttpRequest, conversation: Conversation, name: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    """`home` is the timeline's address, which every other address of the conversation extends."""
+    home = reverse("conversation", args=[conversation.project.slug, conversation.id])
+    shared = {"project": conversation.project, "conversation": conversation, "home": home}
+    return render(request, f"agent/timeline/{name}.html", shared | context, status=status)

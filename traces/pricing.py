@@ -15,7 +15,7 @@ from traces.models import Price
 SELF_HOSTED = frozenset({"ollama", "vllm", "llama.cpp", "llamacpp", "lmstudio", "local"})
 _LIKELY_PROVIDERS = ("openai", "anthropic", "google", "aws")  # for a name that does not give its own away
 _PRICE_PERIOD_S = 1800  # published prices change by date, and a few by the half hour of the day
-_RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
+RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +94,7 @@ def _published(model: str, provider: str | None) -> ModelInfo | None:
 
 def _tariffs(price: Any) -> list[Tariff]:
     """Highest tier first."""
-    rates = [getattr(price, name) for name in _RATES]
+    rates = [getattr(price, name) for name in RATES]
     starts = {tier.start for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers}
     request = float(getattr(price, "requests_kcount", None) or 0) / 1000
     tariffs = []

@@ -12,6 +12,10 @@ import psutil
 BENCHMARKS = {
     "ingest": "tests.benchmarks.storage:ingest",
     "million": "tests.benchmarks.storage:million",
+    "steps": "tests.benchmarks.assistant:steps",
+    "classify": "tests.benchmarks.assistant:classify",
+    "crowd": "tests.benchmarks.assistant:crowd",
+    "recovery": "tests.benchmarks.assistant:recovery",
 }
 
 

@@ -18,7 +18,7 @@ def test_a_project_overrides_the_site_which_overrides_the_defaults(project, admi
 
 
 @pytest.mark.parametrize(
-    ("form", "message"), [({"depth": 5000}, "less than or equal to 200"), ({"depth": 50}, "already exist")]
+    ("form", "message"), [({"depth": 5000}, "less than or equal to 64"), ({"depth": 50}, "already exist")]
 )
 def test_admin_refuses_a_limit_out_of_range_or_a_second_one_for_the_site(admin_client, form, message):
     IngestLimit.objects.create()

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from traces.ingest import repricing
 from traces.models import Price
-from traces.pricing import covers
+from traces.pricing import RATES, covers
 
 _EXPLAINED = (
     "US dollars for a million tokens. A price here replaces the published one, and gives a cost to a model "
@@ -17,12 +17,12 @@ _EXPLAINED = (
 
 @admin.register(Price)
 class PriceAdmin(admin.ModelAdmin):
-    list_display = ["model", "input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok"]
+    list_display = ["model", *RATES]
     search_fields = ["model"]
     actions = ["apply", "withdraw"]
     fieldsets = [
         (None, {"fields": ["model"]}),
-        ("Prices", {"fields": list_display[1:], "description": _EXPLAINED}),
+        ("Prices", {"fields": RATES, "description": _EXPLAINED}),
     ]
 
     @admin.action(description="Apply to stored spans", permissions=["change"])

@@ -79,8 +79,7 @@ def settle_afresh(nodes: Mapping[str, Node]) -> None:
 
 def _climb(ready: list[Node], nodes: Mapping[str, Node], waiting: dict[str, int]) -> None:
     for node in ready:  # grows as parents become ready
-        if node.parent_span_id in nodes and not node.closes_cycle:
-            parent = nodes[node.parent_span_id]
+        if not node.closes_cycle and (parent := nodes.get(node.parent_span_id or "")):
             parent.calls_below = max(parent.calls_below, node.signal())
             waiting[parent.span_id] -= 1
             if not waiting[parent.span_id]:

@@ -34,12 +34,11 @@ def reprice(models: Collection[str]) -> int:
 def _reprice_traces(project_id: int, trace_ids: list[str], calls: QuerySet[Span], prices: PriceList) -> int:
     with writing(project_id) as tables:
         rollups = {rollup.trace_id: rollup for rollup in tables.lock(trace_ids)}
-        spans = {
-            span.pk: span for span in calls.only("trace_id", "span_id", "model", "provider", "start_time")
-        }
+        named = calls.only("trace_id", "span_id", "model", "provider", "start_time")
+        spans = {(span.trace_id, span.span_id): span for span in named}
         changed = []
-        for node in tables.nodes((span.trace_id, span.span_id) for span in spans.values()):
-            span, usage = spans[node.id], node.usage
+        for node in tables.nodes(spans):
+            span, usage = spans[node.trace_id, node.span_id], node.usage
             assert usage is not None  # `calls` holds only spans with usage, and their traces are locked
             at_s = span.start_time.timestamp() if span.start_time else time.time()
             cost = prices.cost(span.model, span.provider, at_s, *(tokens or 0 for tokens in usage[:4]))

@@ -8,7 +8,7 @@ from django.db import models
 
 from traces.models.projects import Project
 
-DEFAULTS = {"request_mib": 64, "span_mib": 32, "upload_mib": 2048, "depth": 100, "query_seconds": 30}
+DEFAULTS = {"request_mib": 64, "span_mib": 32, "upload_mib": 2048, "depth": 64, "query_seconds": 30}
 MOST_REQUEST_MIB = 256
 
 
@@ -40,7 +40,9 @@ class IngestLimit(models.Model):
     )
     span_mib = _limit("span_mib", "span (MiB)", 1, 128, "A larger span is rejected; its batch still loads.")
     upload_mib = _limit("upload_mib", "upload (MiB)", 1, 65536, "A larger file is refused.")
-    depth = _limit("depth", "nesting depth", 8, 200, "How deeply a value's lists and objects may nest.")
+    depth = _limit(
+        "depth", "nesting depth", 8, 64, "Lists and objects nested deeper in a value become a note."
+    )
     query_seconds = _limit(
         "query_seconds",
         "query time (seconds)",

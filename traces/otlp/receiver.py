@@ -116,7 +116,8 @@ def _by_project(
             HTTPStatus.BAD_REQUEST,
             f"The request is for over {MOST_PROJECTS} projects. Name one with the x-project header.",
         )
-    routed, denial = defaultdict(list), None
+    routed: dict[int, list[SpanRecord]] = defaultdict(list)
+    denial = None
     for name, its_records in named.items():
         try:
             routed[access.project_for_writing(sender.principal, name).pk] += its_records

@@ -10,7 +10,7 @@ import orjson
 from traces.ingest.rows import MESSAGE_CHARS, preview
 from traces.ingest.sanitise import label
 from traces.query import fields, patterns, values
-from traces.query.errors import FilterError, QueryError, shown
+from traces.query.errors import FilterError, shown
 from traces.query.fields import Field, Type
 from traces.query.syntax import Comparison, Group, Not, Search, Term, Value
 
@@ -72,15 +72,14 @@ class Compiler:
         places = [self._contains(column, text) for column in _SEARCHED]
         if re.fullmatch(r"[0-9a-fA-F]{16}|[0-9a-fA-F]{32}", text):
             places.append(f"{self._param(text.lower())} IN (s.span_id, s.trace_id)")
-        return f"({' OR '.join(places)})"
+        # Given an equality, the planner expects few matches, and reads the payloads in one parallel pass.
+        return f"(CASE WHEN {' OR '.join(places)} THEN 1 END = 1)"
 
     def _comparison(self, term: Comparison) -> str:
         try:
             field = self._scope.field(term.field)
-        except QueryError as error:
-            wordy = term.operator in ("=", "like", "exists", "between") and "Did you mean" not in str(error)
-            advice = ' To search for words, put them in "quotes".' if wordy else ""
-            raise FilterError(f"{error}{advice}", term.position) from None
+        except fields.UnknownField as error:
+            raise FilterError(f'{error} To search for text, put it in "quotes".', term.position) from None
         family, key = fields.keyed(field.name) or ("", "")
         if family != "annotation":
             return f"({self._test(field, term)})"
@@ -180,9 +179,12 @@ class Compiler:
     def _contains(self, column: str, text: str) -> str:
         if patterns.has_foreign_case(text):
             return f"{column} ~ {self._param(patterns.literal(text))}"
-        if text.lower() != text.upper():
-            column = f'lower({column} COLLATE "C")'
-        return f"strpos({column}, {self._param(text.lower())}) > 0"
+        if text.lower() == text.upper():
+            return f"strpos({column}, {self._param(text)}) > 0"
+        folded = f'strpos(lower({column} COLLATE "C"), {self._param(text.lower())}) > 0'
+        # Lower-casing is most of the work, and the digits of an id or a code rule out most spans without it.
+        caseless = max(re.split("[a-zA-Z]", text), key=len)
+        return f"({self._contains(column, caseless)} AND {folded})" if len(caseless.strip()) > 2 else folded
 
 
 def _present(field: Field) -> str:

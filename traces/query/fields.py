@@ -143,7 +143,11 @@ def keyed(name: str) -> tuple[str, str] | None:
     return (family, key) if family and key else None
 
 
-def unknown(name: str, known: Iterable[str]) -> QueryError:
+class UnknownField(QueryError):
+    """Its message offers the nearest field."""
+
+
+def unknown(name: str, known: Iterable[str]) -> UnknownField:
     """`known` is the project's own attributes.*, resource.* and annotation.* fields."""
     spellings = {squashed(full.partition(".")[2] or full): full for full in known} | _SPELLINGS
     nearest = difflib.get_close_matches(squashed(name)[:100], spellings, n=1)
@@ -151,4 +155,4 @@ def unknown(name: str, known: Iterable[str]) -> QueryError:
         advice = f"Did you mean {spellings[nearest[0]]}?"
     else:
         advice = f"The fields are {', '.join(BUILT_IN)}, attributes.KEY, resource.KEY and annotation.NAME."
-    return QueryError(f"There is no field {shown(name)}. {advice}")
+    return UnknownField(f"There is no field {shown(name)}. {advice}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from traces.query.sql import PROJECT, run
 
@@ -35,7 +36,7 @@ def existing_span_ids(project_id: int, ids: Iterable[str]) -> set[str]:
 
 def _begun(
     project_id: int, columns: str, table: str, by: str, prefix: str, limit: int
-) -> list[tuple[str, ...]]:
+) -> list[tuple[Any, ...]]:
     if not (prefix := _hex(prefix)):
         return []
     return run(

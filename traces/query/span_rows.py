@@ -1,7 +1,7 @@
 """Spans as table rows: a page of them, their number, or those with given ids."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -139,8 +139,8 @@ def _rows_at(project_id: int, cursors: dict[str, str], columns: Sequence[str]) -
         where.params | {"ids": "{" + ",".join(cursors) + "}"},
     )
     return [
-        SpanRow(
-            *values[:ROW_WIDTH],
+        replace(
+            SpanRow(*values[:ROW_WIDTH]),
             extra={name: _shown(cell) for name, cell in zip(columns, values[ROW_WIDTH:], strict=True)},
             cursor=cursors[id],
         )

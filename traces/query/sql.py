@@ -19,6 +19,11 @@ PROJECT = "(SELECT %(project)s::int8)"
 SAMPLED_SPANS = 500
 LISTED_KEYS = 200
 
+# The planner takes searching a payload for as cheap as comparing a number, so it needs urging to go parallel.
+_SETTINGS = """
+    SET LOCAL statement_timeout = %s; SET LOCAL jit = off; SET LOCAL work_mem = '64MB';
+    SET LOCAL parallel_setup_cost = 100
+"""
 _JOINS = {
     "p": "JOIN traces_payload p ON p.id = s.id AND p.project_id = %(project)s",
     "r": f"LEFT JOIN traces_resource r ON r.project_id = {PROJECT} AND r.digest = s.resource_digest",
@@ -129,7 +134,7 @@ def run(
     try:
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute(
-                "SET LOCAL statement_timeout = %s; SET LOCAL jit = off; SET LOCAL work_mem = '64MB'",
+                _SETTINGS,
                 [max(1, round(seconds * 1000))],
             )
             cursor.execute(sql, {"project": project_id, **(params or {})})

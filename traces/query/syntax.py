@@ -64,7 +64,7 @@ _NEGATED = {"!=": "=", "<>": "=", "≠": "=", "!~": "~", "!~*": "~*"} | dict.fro
     ("isnull", "isnone", "ismissing"), "exists"
 )
 # 10,000 is one number where a list cannot be meant.
-_THOUSANDS = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*')|([<>=]\s*\$?\d{1,3}(?:,\d{3})+)(?!\d)""")
+_THOUSANDS = re.compile(r"""("(?:\\.|[^"\\])*+"?|'[^']*')|([<>=]\s*\$?\d{1,3}(?:,\d{3})+)(?!\d)""")
 
 
 def parse(filter: str) -> Term:

@@ -2,6 +2,8 @@
 
 import csv
 import re
+import subprocess
+import sys
 import uuid
 from urllib.parse import quote
 
@@ -70,6 +72,16 @@ def test_a_file_dropped_on_a_table_is_imported_and_announced(page, go):
     expect(page.locator(".shown")).to_have_text("1–10 of 10 spans")
 
 
+def test_an_empty_projects_snippet_sends_a_span_when_run(page, go, stack, slug):
+    go("/")
+    page.get_by_label("Name of a new project").fill(f"Café {slug}")
+    page.get_by_role("button", name="Create project").click()
+    variables = page.locator("#snippet-variables").inner_text().replace("YOUR_KEY", stack.key)
+    program = page.locator("#snippet-python").inner_text()
+    subprocess.run(["sh", "-c", f'{variables}\n"$0" -', sys.executable], input=program, text=True, check=True)
+    expect(page.get_by_role("link", name="1 new span")).to_be_visible(timeout=15_000)
+
+
 def test_a_filter_is_completed_sorted_exported_and_undone_by_back(page, go):
     go("spans/")
     box = page.get_by_role("combobox", name="Filter")
@@ -108,6 +120,13 @@ def test_a_bar_leads_to_its_spans(page, go):
     go("")
     page.get_by_role("region", name="Errors").get_by_role("link").click()
     expect(page.locator(".shown")).to_have_text("1–1 of 1 spans")
+
+
+def test_dragging_across_a_chart_zooms_to_that_range(page, go):
+    go("")
+    bars = page.get_by_role("region", name="Spans", exact=True).get_by_role("link")
+    bars.first.drag_to(bars.last)
+    expect(page).to_have_url(re.compile("from=2025-03-01T12%3A01%3A00&to=2025-03-01T12%3A02%3A02"))
 
 
 def test_a_trace_is_walked_by_keys_searched_and_gone_back_through(page, go):
@@ -160,6 +179,12 @@ def test_a_long_value_loads_in_parts_and_is_searched(page, go, stack, slug):
     expect(page.locator("#whole-value")).to_contain_text("the NEEDLE is here")
 
 
+def test_raw_json_loads_when_it_is_opened(page, go):
+    go(f"spans/{span_id(0x11)}/")
+    page.get_by_text("Raw JSON").click()
+    expect(page.locator("#raw")).to_contain_text('"shop.region": "north"')
+
+
 def test_a_person_adds_changes_and_removes_an_annotation(page, go):
     go(f"traces/{trace_id(1)}/?span={span_id(0x13)}")
     page.get_by_label("Annotation name").fill("quality")
@@ -173,6 +198,15 @@ def test_a_person_adds_changes_and_removes_an_annotation(page, go):
     page.get_by_label("Change quality").click()
     page.get_by_role("button", name="Remove").click()
     expect(page.locator(".annotation")).to_have_count(0)
+
+
+def test_a_trace_is_deleted_only_once_that_is_confirmed(page, go):
+    go(f"traces/{trace_id(1)}/")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.get_by_role("button", name="Delete").click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+    expect(page.locator(".shown")).to_have_text("1–1 of 1 traces")
 
 
 def test_markup_in_a_span_stays_text(page, go, stack, slug):

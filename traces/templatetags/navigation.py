@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django import template
+from django.db.models import Q
 from django.urls import reverse
 from django.utils.encoding import escape_uri_path
 
@@ -44,5 +45,7 @@ def project_sections(context: template.RequestContext) -> list[Section]:
 
 @register.simple_tag(takes_context=True)
 def switchable_projects(context: template.RequestContext) -> list[Project]:
-    principal = access.from_request(context.request)
-    return list(access.projects(principal)[:SWITCHER_PROJECTS]) if principal else []
+    """Of the projects that hold the assistant's traces, only the one that goes with this project."""
+    principal, project = access.from_request(context.request), context["project"]
+    related = Q(assistant_of=None) | Q(assistant_of=project.assistant_of_id or project.pk)
+    return list(access.projects(principal).filter(related)[:SWITCHER_PROJECTS]) if principal else []

@@ -14,7 +14,8 @@ PROJECTS_A_PAGE = 30
 
 @access.login_view
 def page(request: HttpRequest) -> HttpResponse:
-    projects = Paginator(access.projects(access.logged_in(request)), PROJECTS_A_PAGE)
+    readable = access.projects(access.logged_in(request)).filter(assistant_of=None)
+    projects = Paginator(readable, PROJECTS_A_PAGE)
     shown = projects.get_page(request.GET.get("page"))
     listed = [(project, query.totals(project.pk)) for project in shown]
     return render(request, "traces/home.html", {"page": shown, "listed": listed})

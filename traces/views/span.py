@@ -47,7 +47,7 @@ def document(span: query.WholeSpan, content: conventions.Content) -> dict[str, A
 
 def _context(project: Project, span: query.WholeSpan) -> dict[str, Any]:
     row, record = span.row, span.record
-    content = conventions.content(record)
+    content, meaning = conventions.content(record), conventions.meaning(record)
     calls = [call for message in content.output_messages for call in message.tool_calls]
     return {
         "project": project,
@@ -60,6 +60,7 @@ def _context(project: Project, span: query.WholeSpan) -> dict[str, Any]:
         "attribute_keys": _keys("attributes", record.attributes),
         "resource_keys": _keys("resource", record.resource),
         "events": [_event(event, record.start_ns) for event in record.events[:MAX_LISTED]],
+        "repeats_usage": row.tokens is None and bool(meaning.prompt_tokens or meaning.completion_tokens),
         "max_listed": MAX_LISTED,
         "annotations": span.annotations,
         "looking_at": {"trace_id": row.trace_id, "span_id": row.span_id},

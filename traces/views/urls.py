@@ -1,6 +1,6 @@
 """The explorer's addresses."""
 
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
 from traces.views import (
     compare,
@@ -25,7 +25,7 @@ span_patterns = [
     path("value/part/", value.part, name="value-part"),
     path("value/download/", value.download, name="value-download"),
 ]
-project_patterns = [
+project_patterns: list[URLPattern | URLResolver] = [
     path("", overview.page, name="overview"),
     path("by-model/", overview.breakdown, {"field": "model"}, name="by-model"),
     path("by-name/", overview.breakdown, {"field": "name"}, name="by-name"),

@@ -6,6 +6,8 @@ from django.urls import reverse
 
 from tests.support import shop_traces
 from tests.support.shop_traces import MARKUP, span_id, trace_id
+from traces import formats, ingest, query
+from traces.formats.record import SpanRecord
 from traces.models import Membership, Project
 from traces.views import urls
 
@@ -55,6 +57,46 @@ def test_markup_is_escaped_and_nothing_is_inline(addresses, visit, client):
             assert [bad for bad in ("<img src=x", "<script>", " style=") if bad in response.text] == [], (
                 address
             )
+
+
+def test_spans_with_missing_or_extreme_times_and_figures_can_be_opened(visit, load):
+    times = [("0", "0"), (str(2**63 - 1), "0"), ("1000", str(2**63 - 1)), (str(10**18), "1000")]
+    usage = {"llm.token_count.prompt": 2**62, "llm.model_name": "gpt-4o", "session.id": "s"}
+    for n, (start, end) in enumerate(times, 1):
+        load(
+            [
+                shop_traces.span(
+                    n, n, "", None, "LLM", 0, 0, usage, startTimeUnixNano=start, endTimeUnixNano=end
+                )
+            ]
+        )
+        paths = [
+            "",
+            "by-model/",
+            "by-name/",
+            "spans/",
+            "traces/",
+            "sessions/",
+            "sessions/read/",
+            "traces/compare/",
+        ]
+        for path in [*paths, f"traces/{trace_id(n)}/", f"spans/{span_id(n)}/"]:
+            assert visit(path, id="s", trace=[trace_id(1), trace_id(n)]).status_code == 200, (n, path)
+
+
+@pytest.mark.slow
+def test_every_trace_session_and_span_of_the_corpus_can_be_opened(visit, project, corpus):
+    for path in sorted(corpus.glob("*/*")):
+        with path.open("rb") as file:
+            ingest.store(
+                project.pk, [each for each in formats.read(file, path.name) if isinstance(each, SpanRecord)]
+            )
+    for row in query.spans(project.pk, limit=1000).items:
+        assert visit(f"spans/{row.span_id}/", trace_id=row.trace_id).status_code == 200
+    for trace in query.traces(project.pk).items:
+        assert len(visit(f"traces/{trace.trace_id}/").context["spans"]) == trace.spans
+    for session in query.sessions(project.pk).items:
+        assert len(visit("sessions/read/", id=session.session).context["turns"]) == session.traces
 
 
 def test_a_missing_span_is_named_on_the_404_page(visit):

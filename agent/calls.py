@@ -149,7 +149,7 @@ class Caller:
         reported, least = reply.input_tokens or 0, self.scale.calibration.floor(size)
         can_shrink = self.endpoint.base_url and self.limits.window > SMALLEST_WINDOW
         if can_shrink and SMALLEST_CUT <= reported < least * SILENT_CUT:
-            message = f"{self.endpoint.label} read only {reported:,} of about {least:,} tokens, so it cut the request."
+            message = f"{self.endpoint.label} cut the request: it read {reported:,} of {least:,} tokens."
             raise Overflow(message, max(reported, SMALLEST_WINDOW))
 
     def _learn(self, refusal: Overflow, size: Size, request: Request) -> Calibration:

@@ -52,7 +52,8 @@ class Lease:
         """None if the run is held, asleep, over or gone: a message that comes twice does no harm."""
         with connection.cursor() as cursor:
             cursor.execute(
-                "UPDATE agent_run SET epoch = epoch + 1, tries = tries + 1, lease_until = now() + %s, status = %s"
+                "UPDATE agent_run"
+                " SET epoch = epoch + 1, tries = tries + 1, lease_until = now() + %s, status = %s"
                 " WHERE id = %s AND status = ANY(%s) AND wake_at <= now()"
                 " AND (lease_until IS NULL OR lease_until < now()) RETURNING epoch",
                 [LEASE, Status.RUNNING.value, str(run_id), [status.value for status in RUNNABLE]],

@@ -7,10 +7,11 @@ import pytest
 import redis
 
 from alyxlite.embedded import servers as embedded_servers
-from tests.support.strict_model import StrictModel
+from tests.support.scripts import UnreliableModel
 
 pytest_plugins = [
     "tests.support.browser",
+    "tests.support.server",
 ]
 
 WINDOW = 8192
@@ -73,7 +74,7 @@ def project(user):
 
 @pytest.fixture(scope="session")
 def model():
-    with StrictModel(say_done, window=WINDOW) as server:
+    with UnreliableModel(say_done, window=WINDOW) as server:
         yield server
 
 

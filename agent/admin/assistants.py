@@ -39,8 +39,9 @@ class TemplateForm(forms.ModelForm):
             }
             managers = "<br>".join(f"<b>{name}</b> {', '.join(fields)}" for name, fields in options.items())
             self.fields["hooks"].help_text = (
-                "Lists of {type, config} under pre_llm and post_tool, run in order. Every config takes an activation "
-                f"with tokens_exceed and message_count_exceed. The guard always runs last.<br>{managers}"
+                "Lists of {type, config} under pre_llm and post_tool, run in order. Every config takes an"
+                " activation with tokens_exceed and message_count_exceed. The guard always runs last."
+                f"<br>{managers}"
             )
 
     def clean_hooks(self) -> Any:

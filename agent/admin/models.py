@@ -40,7 +40,7 @@ class LanguageModelForm(forms.ModelForm):
     def clean_model(self) -> str:
         model: str = self.cleaned_data["model"]
         if model != "local" and not all(model.partition(":")):
-            raise forms.ValidationError("Write provider:name, such as openai:gpt-5.5, or local.")
+            raise forms.ValidationError("Write provider:name, such as openai:gpt-6.1-sol, or local.")
         return model
 
     def save(self, commit: bool = True) -> Any:

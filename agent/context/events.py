@@ -15,6 +15,7 @@ State = Literal["full", "preview", "masked", "summary"]
 WHOLE_LOG = "j0"  # the handle on every entry of the log
 SPAN_ID = re.compile(r"(?<![0-9A-Za-z])(?<!\d\.)[0-9a-fA-F]{16}(?![0-9A-Za-z])")
 
+NOTHING = Size()
 MESSAGE_FRAME = Size(4, 30)  # what a request adds around each message
 CALL_FRAME = Size(8, 70)
 
@@ -36,11 +37,11 @@ class Item:
     state: State = "full"
     seq: int = 0  # its place in the conversation, given when it is logged
     turn: int = 0
-    size: Size = Size()
+    size: Size = NOTHING
     json_id: str = ""  # the handle on the larger value that this stands for
     calls: tuple[Call, ...] = ()  # of a reply
     native: str = ""  # of a reply: the provider's own parts, where they hold thinking or signatures
-    thinking: Size = Size()  # of a reply: what its thinking adds to a request
+    thinking: Size = NOTHING  # of a reply: what its thinking adds to a request
     reported: int = 0  # of a reply: the input tokens that the provider counted
     follows_edit: bool = False  # of a reply: something before it has changed since it was written
     call: Call | None = None  # of a result

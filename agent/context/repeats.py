@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
+
+from agent.context.cutting import largest
 
 SHORTEST = 40  # characters; a shorter repeat costs less than its label
 ROUNDS = 3  # a shared preamble, then one of several system prompts, then a shared history
@@ -56,9 +57,14 @@ def _take_starts(cells: list[Cell], width: int) -> list[Cell]:
     return taken
 
 
+def common_start(texts: Sequence[str]) -> str:
+    first, last = min(texts), max(texts)
+    return first[: largest(0, len(first), lambda size: last.startswith(first[:size]))]
+
+
 def _whole_words(texts: list[str]) -> str:
     """Their common start, giving back a few words so that what differs can be read in its setting."""
-    shared = commonprefix(texts)
+    shared = common_start(texts)
     if all(text == shared for text in texts):
         return shared
     reach = len(shared) - WORD_REACH

@@ -20,6 +20,16 @@ from agent.context.templates import Template
 from agent.context.tokens import Scale, Size
 from agent.context.view import View, total_size
 
+# The limits that a replay can show the effect of. The others change what a tool or the model would have said.
+REPLAYED_LIMITS = (
+    "high_mark",
+    "low_mark",
+    "reply_tokens",
+    "result_tokens",
+    "preview_tokens",
+    "handle_threshold",
+    "recall_tokens",
+)
 UNWRITTEN = "This stands for a summary that no model wrote. "
 SUMMARY_SHARE = 5  # an unwritten summary is taken to be a fifth of what it replaces, up to its budget
 PLAN = re.compile(r"^Plan:\n.*", re.DOTALL | re.MULTILINE)

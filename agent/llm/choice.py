@@ -12,10 +12,11 @@ from django.conf import settings
 
 from agent.llm.failures import ModelFailure
 from agent.models import LanguageModel, LearnedWindow
+from alyxlite.embedded import local_model
 
 # The provider whose usual key variable is set, in this order.
 BY_KEY = {
-    "OPENAI_API_KEY": "openai:gpt-5.5",
+    "OPENAI_API_KEY": "openai:gpt-6.1-sol",
     "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5",
     "GEMINI_API_KEY": "google:gemini-3.8-flash",
     "GOOGLE_API_KEY": "google:gemini-3.8-flash",
@@ -39,11 +40,7 @@ class Choice:
 
     @property
     def label(self) -> str:
-        if not self.is_local:
-            return self.model
-        from alyxlite.embedded import local_model
-
-        return local_model.describe(self.model.partition(":")[2])
+        return local_model.describe(self.model.partition(":")[2]) if self.is_local else self.model
 
     @property
     def destination(self) -> str:
@@ -67,6 +64,7 @@ class Endpoint:
     base_url: str
     configured_window: int
     api_key: str = field(default="", repr=False)
+    note: str = ""  # for the user, where this is not the model that was asked for
 
     @property
     def label(self) -> str:
@@ -83,7 +81,7 @@ def problem_with(name: str) -> str:
         or LanguageModel.objects.filter(name=name).exists()
     ):
         return ""
-    return f"{name[:60]!r} is no model in admin. Write provider:name, such as openai:gpt-5.5, or local."
+    return f"{name[:60]!r} is no model in admin. Write provider:name, such as openai:gpt-6.1-sol, or local."
 
 
 def choose(name: str = "") -> Choice:
@@ -100,15 +98,12 @@ def reach(choice: Choice, progress: Callable[[str], None]) -> Endpoint:
     """Downloads and starts the local model if that is the choice."""
     provider, _, name = choice.model.partition(":")
     if choice.is_local:
-        from alyxlite.embedded import local_model
-
         try:
             local = local_model.ensure(name, progress)
         except local_model.LocalModelError as error:
             raise ModelFailure(str(error)) from error
-        return Endpoint(
-            choice, "openai", local.name, local.base_url, min(choice.window or local.window, local.window)
-        )
+        window = min(choice.window or local.window, local.window)
+        return Endpoint(choice, "openai", local.name, local.base_url, window, note=local.note)
     if not name:
         raise ModelFailure(problem_with(choice.model) or f"The model {choice.model!r} is not provider:name.")
     provider = PROVIDER_NAMES.get(provider, provider)

@@ -1,6 +1,7 @@
 """Puts a run's question in the log, with what the model should know beforehand."""
 
 import logging
+import re
 from dataclasses import asdict
 
 from django.utils import timezone
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 BRIEFING_SHARE = 20  # a briefing takes at most a twentieth of a request
 BRIEFING_TOKENS = 700
 MOST_FINDINGS = 8
+# Attributes that every instrumented application has, or that the table's own columns already give.
+PLUMBING = re.compile(r"\.\d+\.|mime_type|token_count|\.usage\.|\.messages$|span\.kind|\.telemetry\.sdk\.")
 
 
 def open_run(step: Step) -> None:
@@ -34,7 +37,8 @@ def open_run(step: Step) -> None:
         if step.run.looking_at:
             step.add(Item("note", "system", f"The user is looking at {step.run.looking_at}."))
         step.add(question)
-        step.lease.save(limits=asdict(step.limits))
+        setup = step.run.setup | {"model_note": step.caller.endpoint.note}
+        step.lease.save(limits=asdict(step.limits), setup=setup)
 
 
 def _question(step: Step) -> Item:
@@ -63,7 +67,8 @@ def _briefing(step: Step) -> str:
         f"Background, as data. Now is {figure(timezone.now())}. The project has {totals.spans} spans{period}."
     )
     tokens = min(step.limits.room // BRIEFING_SHARE, BRIEFING_TOKENS)
-    own = [cut_middle(name, 60) for name in fields if "." in name]
+    own = [name for name in fields if "." in name and len(name) <= 80 and not PLUMBING.search(name)]
+    own.sort(key=lambda name: name.startswith("attributes."))
     lines = [f"- {cut_middle(one_line(each.title), 160)}" for each in found[:MOST_FINDINGS]]
 
     def text(field_count: int, finding_count: int) -> str:

@@ -1,4 +1,4 @@
-"""Whether a failed model call is tried again, and when. A run sleeps between tries without holding a worker."""
+"""Whether a failed model call is tried again, and when. A run holds no worker between tries."""
 
 from typing import Any
 

@@ -46,7 +46,7 @@ def answer_call(step: Step) -> None:
 
 def _counted(progress: dict[str, Any], call: Call, output: Output) -> tuple[dict[str, Any], int]:
     """The run's progress with this call counted, and how many times in all it has got nowhere."""
-    # A plan's result shows whether it has moved. Any other call gives what it gave before, however it is fitted.
+    # A plan's result shows whether it has moved. Any other call gives what it gave before.
     said = signature(call) + (output.text if output.kind == "plan" else "")
     key, repeats = str(zlib.crc32(said.encode(errors="replace"))), progress.get("repeats", {})
     times = repeats.get(key, 0) + 1

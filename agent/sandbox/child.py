@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 WINDOW = 100  # characters on each side of a match
+WIDE_WINDOW, WIDE_MATCHES = 300, 3  # a search that finds few is after what lies near them
 MOST_MATCHES = 20_000  # that are listed; all are counted
 JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},]')
 PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -130,10 +131,10 @@ def matches(regex: Any, texts: Iterator[tuple[Path, str, str]]) -> tuple[Facts, 
         is_json = bool(places) and embedded(text) is not None
         inner = paths_within(text, [start for start, _ in places]) if is_json else [()] * len(places)
         for (start, end), within in zip(places, inner, strict=True):
-            end = min(end, start + 4 * WINDOW)
+            end, reach = min(end, start + 4 * WINDOW), WIDE_WINDOW if len(lines) < WIDE_MATCHES else WINDOW
             found: Facts = {"span_id": span_id or None, "path": jq_path(path + within)}
             found |= {"offset": None if is_json else start, "match": text[start:end]}
-            lines.append(json.dumps(found | {"window": text[max(0, start - WINDOW) : end + WINDOW]}))
+            lines.append(json.dumps(found | {"window": text[max(0, start - reach) : end + reach]}))
     return {"count": count, "spans": len(spans)}, lines
 
 

@@ -105,8 +105,8 @@ def _not_yet_labelled(new: Classification, keys: list[Key], job: Job) -> list[Ke
 
 def _report(done: Classification, children: Sequence[Run], job: Job) -> str:
     lines = [
-        f"Of {done.total} spans: {done.labelled} labelled, {done.failed} failed, {done.not_reached} not reached."
-        f" The labels are model-labelled; filter or group by annotation.{done.name}.",
+        f"Of {done.total} spans: {done.labelled} labelled, {done.failed} failed,"
+        f" {done.not_reached} not reached. Filter or group by the model-labelled annotation.{done.name}.",
         "label | count | examples",
     ]
     counts = sorted(((done.counts.get(label, 0), label) for label in done.labels), key=lambda pair: -pair[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from math import ceil
 
 from agent import subagents
@@ -53,7 +54,7 @@ def _parts(job: Job, trace_id: str, question: str) -> list[str]:
     wanted = max(1, job.limits.preview_tokens // ROW_TOKENS) * PAGES_A_PART
     size = max(wanted, ceil(len(rows) / job.limits.subagent_count))
     bounds = [None, *sorted(set(starts[size::size]) - set(starts[:1])), None]
-    filters = [_between(root.trace_id, low, high) for low, high in zip(bounds, bounds[1:], strict=False)]
+    filters = [_between(root.trace_id, low, high) for low, high in pairwise(bounds)]
     return [
         prompt(
             "diagnose_part",

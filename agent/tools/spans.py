@@ -23,7 +23,7 @@ def get_span(space: Workspace, span_id: str, trace_id: str = "") -> Output:
     if space.fits_whole(text := compact_json(shown)):
         return Output(text)
     json_id = space.handles.put(whole, f"get_span {span_id} ({span.row.name})")
-    heading = f"Span {span_id} is too large to show ({len(text):,} chars). Search it with grep or jq: json_id={json_id}"
+    heading = f"Span {span_id} has {len(text):,} chars. Search all of it with grep or jq: json_id={json_id}"
     return Output(f"{heading}\n{_preview(shown, space)}", json_id, "preview")
 
 
@@ -47,8 +47,8 @@ def fetch_spans(space: Workspace, filter: str = "") -> Output:
     except TooLarge:
         raise ToolError(
             f"Nothing was fetched: {query.count(space.project_id, filter)} spans match, and the first {count}"
-            f" already pass the limit of {space.limits.handle_megabytes} MB for one handle. Narrow the filter,"
-            " fetch in parts by start time, or use aggregate_spans."
+            f" already pass the limit of {space.limits.handle_megabytes} MB for one handle."
+            " Narrow the filter, fetch in parts by start time, or use aggregate_spans."
         ) from None
     heading = (
         f"Fetched all {count} matching spans ({size:,} bytes) as an array, for jq and grep: json_id={json_id}"

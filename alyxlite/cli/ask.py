@@ -27,7 +27,7 @@ def command(question: str, project_name: str, assistant: str, template: str, yes
     with django_ready():
         from django.http import Http404
 
-        from agent import turns
+        from agent import tracing, turns
         from traces import access
 
         admin = access.first_admin()
@@ -44,6 +44,9 @@ def command(question: str, project_name: str, assistant: str, template: str, yes
             turn = _drive(turn, yes)
         finally:
             turns.cancel(turn)  # after Ctrl-C or a refused confirmation; an ended turn stays as it is
+            tracing.record(turn)
+    if note := turn.setup.get("model_note"):
+        click.echo(note, err=True)
     if turn.status != "done":
         raise click.ClickException(
             printable(turn.error) or "Stopped. Pass --yes to confirm a large classification."

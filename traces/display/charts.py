@@ -74,7 +74,7 @@ def bars(intervals: Sequence[Interval], series: Sequence[Series], spell: Format)
         y = 100.0
         for each, value in zip(series, stack, strict=True):
             if value:
-                height = max(100 * value / top, LEAST_HEIGHT)
+                height = max(100 * value / top, LEAST_HEIGHT if y == 100 else 0)
                 y -= height
                 boxes.append(
                     Box(each.colour, slot * (index + (1 - BAR_SHARE) / 2), y, slot * BAR_SHARE, height)

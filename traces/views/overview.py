@@ -15,7 +15,7 @@ from traces.query.overview import Overview, overview, total
 from traces.views import time_range
 from traces.views.addresses import address, both, text_parameter
 
-CHARTED_MODELS = 4
+CHARTED_MODELS = 3
 BREAKDOWN_ROWS = 12
 BREAKDOWN_METRICS = "count, errors, p50(latency), p95(latency), sum(tokens), sum(cost)"
 

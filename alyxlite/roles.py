@@ -36,6 +36,7 @@ def preload() -> None:
 
 
 def web(sock: socket.socket) -> None:
+    gc.set_threshold(50_000, 10, 10)  # a batch of spans is many short-lived objects, and no cycles
     config = uvicorn.Config(
         "alyxlite.asgi:application",
         lifespan="off",

@@ -21,7 +21,7 @@ def programs(cache: Path, name: str, specs: Sequence[str], say: Callable[[str], 
     if not _is_installed(prefix):
         say(f"Installing {', '.join(spec.split()[0] for spec in specs)} from conda-forge into {cache} (once)")
         # In a process of its own: rattler leaves threads behind, and the caller may go on to fork.
-        command = [sys.executable, "-P", "-m", __name__, prefix, *specs]
+        command = [sys.executable, "-P", "-m", __name__, str(prefix), *specs]
         result = subprocess.run(command, capture_output=True, text=True, umask=0o022)
         if result.returncode:
             cause = result.stderr.strip()[-600:]

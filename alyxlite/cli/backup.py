@@ -55,8 +55,8 @@ def restore(archive: Path) -> None:
         with servers.running(servers.embedded(), say):
             if _has_tables():
                 raise SetupError(
-                    f"The database of {folders.data_dir()} is already in use, and restore never overwrites. Set "
-                    "ALYXLITE_DATA_DIR to a new folder, or ALYXLITE_DATABASE_URL to an empty database."
+                    f"The database of {folders.data_dir()} is already in use; restore never overwrites. "
+                    "Set ALYXLITE_DATA_DIR to a new folder, or ALYXLITE_DATABASE_URL to an empty database."
                 )
             # The files first: if the database then fails it stays empty, and restore can be run again.
             for path in _own_files(Path(work)):

@@ -45,8 +45,9 @@ def check_may_delete(principal: Principal, conversation: Conversation) -> None:
         )
 
 
-def _uuid(value: UUID | str) -> UUID | None:
+def _uuid(value: UUID | str) -> UUID:
+    """What is no id becomes one that nothing has."""
     try:
         return UUID(str(value))
     except ValueError:
-        return None
+        return UUID(int=0)

@@ -51,6 +51,7 @@ def _model() -> Callable[[str], list[float]]:
     tokenizer.no_padding()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # every slot would keep its own
     session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
 
     def run(text: str) -> list[float]:

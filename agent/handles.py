@@ -55,14 +55,7 @@ class Handles:
             return f"j{number}"
         with transaction.atomic():
             number = Conversation.next_number(self.conversation_id, "last_handle")
-            if (
-                stored.aggregate(used=Sum("size"))["used"] or 0
-            ) + size > self.limits.quota_megabytes * MEGABYTE:
-                raise HandleError(
-                    f"Storing {size / MEGABYTE:.1f} MB more would pass this conversation's handle quota of"
-                    f" {self.limits.quota_megabytes:,} MB. Use the handles that it has, ask for less, or"
-                    " start a new conversation."
-                )
+            self.check_room(size)
             return Handle.objects.create(
                 conversation_id=self.conversation_id,
                 number=number,
@@ -71,6 +64,16 @@ class Handles:
                 size=size,
                 compressed=compressed,
             ).json_id
+
+    def check_room(self, size: int) -> None:
+        """Called under the conversation's lock."""
+        used = Handle.objects.filter(conversation_id=self.conversation_id).aggregate(used=Sum("size"))["used"]
+        if (used or 0) + size > self.limits.quota_megabytes * MEGABYTE:
+            raise HandleError(
+                f"Storing {size / MEGABYTE:.1f} MB more would pass this conversation's handle quota of"
+                f" {self.limits.quota_megabytes:,} MB. Use the handles that it has, ask for less, or"
+                " start a new conversation."
+            )
 
     def get(self, json_id: str) -> bytes:
         """The value as JSON."""

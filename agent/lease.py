@@ -53,10 +53,10 @@ class Lease:
         with connection.cursor() as cursor:
             cursor.execute(
                 "UPDATE agent_run"
-                " SET epoch = epoch + 1, tries = tries + 1, lease_until = now() + %s, status = %s"
+                " SET epoch = epoch + 1, tries = tries + 1, lease_until = now() + %s::interval, status = %s"
                 " WHERE id = %s AND status = ANY(%s) AND wake_at <= now()"
                 " AND (lease_until IS NULL OR lease_until < now()) RETURNING epoch",
-                [LEASE, Status.RUNNING.value, str(run_id), [status.value for status in RUNNABLE]],
+                [str(LEASE), Status.RUNNING.value, str(run_id), [status.value for status in RUNNABLE]],
             )
             claimed = cursor.fetchone()
         runs = Run.objects.select_related("conversation").defer("question")

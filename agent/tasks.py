@@ -5,13 +5,23 @@ from datetime import timedelta
 from celery import shared_task
 from django.utils import timezone
 
-from agent import embeddings, memory, runs, turns, waking
+from agent import embeddings, memory, runs, tokenizer, tracing, turns, waking
 from agent.models import Conversation, Run
 from agent.models.runs import ACTIVE
 from traces.models import Project
 
 FILE_AFTER = timedelta(seconds=60)
 AT_ONCE = 50  # turns to file, or conversations to delete, in one sweep
+
+
+def preload() -> None:
+    """Run before a worker forks, so that its slots share one copy and no first turn waits for imports."""
+    from agent.llm import client
+
+    client.preload(turns.model_of(None).provider)
+    if tokenizer.is_downloaded():
+        tokenizer.counter()
+    embeddings.embed("")
 
 
 @shared_task
@@ -24,6 +34,8 @@ def file_turn(turn_id: str) -> None:
     """What can wait until the answer is out."""
     unfiled = Run.objects.filter(id=turn_id, filed=False)
     turn = unfiled.defer("question").first()
+    if turn and not turn.setup["inline"]:  # whoever drives a turn decides whether it is traced
+        tracing.record(turn)
     if turn is None or not unfiled.update(filed=True):
         return
     embeddings.download()
@@ -40,8 +52,8 @@ def sweep() -> None:
 
 def delete_expired_conversations() -> None:
     """Conversations hold copies of span text, so a project's retention period covers them too."""
-    for project_id, days in Project.objects.exclude(retention_days=None).values_list("id", "retention_days"):
-        cutoff = timezone.now() - timedelta(days=min(days, 100_000))
-        expired = Conversation.objects.filter(project_id=project_id, updated__lt=cutoff)
+    for project_id, days in Project.objects.filter(retention_days__gt=0).values_list("id", "retention_days"):
+        cutoff = timezone.now() - timedelta(days=min(days or 0, 100_000))
+        expired = Conversation.objects.filter(project_id=project_id, is_workspace=False, updated__lt=cutoff)
         for conversation in expired.exclude(runs__status__in=ACTIVE)[:AT_ONCE]:
             turns.delete(conversation)

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import F, Max
 from django.utils import timezone
 
+from agent import tracing
 from agent.context import templates
 from agent.context.cutting import one_line
 from agent.context.limits import SMALLEST_WINDOW, derive
@@ -63,7 +64,8 @@ def ask(
         raise Refused(
             400, f"question: must have 1 to {LONGEST_QUESTION:,} characters, not {len(question):,}."
         )
-    setup = _setup(conversation, template_name) | {"inline": inline}
+    setup = _setup(conversation, template_name)
+    setup["inline"] = inline
     with transaction.atomic():
         User.objects.select_for_update(no_key=True).get(id=user.id)  # so that the count below holds
         lock_conversation(conversation.id)
@@ -148,6 +150,8 @@ def cancel(turn: Run) -> None:
 
 @transaction.atomic
 def delete(conversation: Conversation) -> None:
-    """Takes its log, handles and embeddings too. The lock keeps a running step from adding to them."""
+    """Takes its log, handles, embeddings and traces too. The lock keeps a step from adding to them."""
     lock_conversation(conversation.id)
+    turn_ids = list(conversation.runs.filter(kind=Run.Kind.TURN).values_list("id", flat=True))
     conversation.delete()
+    transaction.on_commit(lambda: tracing.forget(conversation.project_id, turn_ids))

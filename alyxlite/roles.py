@@ -19,6 +19,7 @@ from django.utils.module_loading import import_string
 
 from alyxlite import health
 from alyxlite.celery import app
+from alyxlite.cli.setup import close_database
 from alyxlite.environment import SetupError
 
 BEAT_SECONDS = 2
@@ -65,6 +66,8 @@ def worker(queue: str, slots: int) -> None:
             if self.beat:
                 self.beat.cancel()
 
+    if queue == "chat":
+        _preload_models()
     # Celery's warning about root is about pickled messages. Only JSON is accepted here.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     app.steps["consumer"].add(Heartbeat)
@@ -79,6 +82,17 @@ def worker(queue: str, slots: int) -> None:
         without_gossip=True,
         without_heartbeat=True,
     ).start()
+
+
+def _preload_models() -> None:
+    from agent.tasks import preload
+
+    try:
+        preload()
+    except Exception as error:
+        logger.warning("Each slot will load the model's libraries for itself: %r", error)
+    close_database()
+    gc.freeze()
 
 
 def sweeper() -> None:

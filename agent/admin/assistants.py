@@ -15,7 +15,8 @@ from agent.models import Assistant, ContextTemplate
 
 class Indented(json.JSONEncoder):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"indent": 2})
+        options["indent"] = 2
+        super().__init__(**options)
 
 
 class TemplateForm(forms.ModelForm):

@@ -83,7 +83,7 @@ def _try(chosen: choice.Choice) -> str:
     request = Request(
         "Reply with the word OK.", (Item("question", "question", "Are you there?"),), max_tokens=64
     )
-    client.complete(endpoint, request, on_sent=str, on_text=str, check=give_up_late)
+    client.complete(endpoint, request, check=give_up_late)
     return (
         f"answered in {time.monotonic() - began:.1f} s. Its window is {choice.window_of(endpoint):,} tokens."
     )

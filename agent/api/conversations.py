@@ -50,8 +50,8 @@ def start_conversation(
 def list_conversations(
     request: ApiRequest,
     slug: str,
-    limit: int = Query(100, ge=1, le=1_000),  # type: ignore[type-arg]
-    offset: int = Query(0, ge=0, le=10**9),  # type: ignore[type-arg]
+    limit: int = Query(100, ge=1, le=1_000),
+    offset: int = Query(0, ge=0, le=10**9),
 ) -> Json:
     """A project's conversations, the most recently used first."""
     found = projects.get_project(request.auth, slug).conversations.filter(is_workspace=False)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urlsplit
 
 from cryptography.fernet import InvalidToken
@@ -21,7 +22,7 @@ BY_KEY = {
     "GEMINI_API_KEY": "google:gemini-3.8-flash",
     "GOOGLE_API_KEY": "google:gemini-3.8-flash",
 }
-PROVIDER_NAMES = {"gemini": "google", "google-gla": "google"}
+PROVIDER_NAMES = {"gemini": "google", "google-gla": "google", "local": "openai"}
 UNKNOWN_WINDOW = 32_000  # too large costs one refusal, after which the real limit is known
 
 
@@ -37,6 +38,12 @@ class Choice:
     @property
     def is_local(self) -> bool:
         return self.model.partition(":")[0] == "local"
+
+    @property
+    def provider(self) -> str:
+        """Whose protocol it speaks."""
+        written = self.model.partition(":")[0]
+        return PROVIDER_NAMES.get(written, written)
 
     @property
     def label(self) -> str:
@@ -59,12 +66,15 @@ class Endpoint:
     """A model that is ready to be called."""
 
     choice: Choice
-    provider: str
     name: str
     base_url: str
     configured_window: int
     api_key: str = field(default="", repr=False)
     note: str = ""  # for the user, where this is not the model that was asked for
+
+    @property
+    def provider(self) -> str:
+        return self.choice.provider
 
     @property
     def label(self) -> str:
@@ -96,19 +106,18 @@ def choose(name: str = "") -> Choice:
 
 def reach(choice: Choice, progress: Callable[[str], None]) -> Endpoint:
     """Downloads and starts the local model if that is the choice."""
-    provider, _, name = choice.model.partition(":")
+    name = choice.model.partition(":")[2]
     if choice.is_local:
         try:
             local = local_model.ensure(name, progress)
         except local_model.LocalModelError as error:
             raise ModelFailure(str(error)) from error
         window = min(choice.window or local.window, local.window)
-        return Endpoint(choice, "openai", local.name, local.base_url, window, note=local.note)
+        return Endpoint(choice, local.name, local.base_url, window, note=local.note)
     if not name:
         raise ModelFailure(problem_with(choice.model) or f"The model {choice.model!r} is not provider:name.")
-    provider = PROVIDER_NAMES.get(provider, provider)
-    window = choice.window or _published_window(provider, name) or UNKNOWN_WINDOW
-    return Endpoint(choice, provider, name, choice.base_url, window, _key(choice, provider))
+    window = choice.window or _published_window(choice.provider, name) or UNKNOWN_WINDOW
+    return Endpoint(choice, name, choice.base_url, window, _key(choice))
 
 
 def window_of(endpoint: Endpoint) -> int:
@@ -120,7 +129,7 @@ def learn_window(endpoint: Endpoint, window: int) -> None:
     LearnedWindow.objects.update_or_create(**_identity(endpoint), defaults={"window": window})
 
 
-def _identity(endpoint: Endpoint) -> dict[str, str | int]:
+def _identity(endpoint: Endpoint) -> dict[str, Any]:
     return {
         "model": endpoint.label,
         "base_url": endpoint.choice.base_url,
@@ -128,7 +137,7 @@ def _identity(endpoint: Endpoint) -> dict[str, str | int]:
     }
 
 
-def _key(choice: Choice, provider: str) -> str:
+def _key(choice: Choice) -> str:
     """Empty lets the provider read its usual variable."""
     saved = LanguageModel.objects.filter(name=choice.admin_name).first() if choice.admin_name else None
     try:
@@ -140,7 +149,7 @@ def _key(choice: Choice, provider: str) -> str:
     if key or not choice.base_url:
         return key
     # The environment's key is for the environment's server, never for one typed into admin.
-    return (not choice.admin_name and os.environ.get(f"{provider.upper()}_API_KEY")) or "no-key"
+    return (not choice.admin_name and os.environ.get(f"{choice.provider.upper()}_API_KEY")) or "no-key"
 
 
 @lru_cache

@@ -1,15 +1,18 @@
 """One streamed request through pydantic-ai. Slow to import, so import it where it is used."""
 
 import asyncio
+import importlib
 import os
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
 import httpx2
+from genai_prices.data_snapshot import get_snapshot
 from pydantic_ai import direct, exceptions
 from pydantic_ai import messages as ai
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
@@ -34,8 +37,8 @@ def complete(
     endpoint: Endpoint,
     request: Request,
     *,
-    on_sent: Callable[[str], None],
-    on_text: Callable[[str], None],
+    on_sent: Callable[[str], None] = lambda body: None,
+    on_text: Callable[[str], None] = lambda delta: None,
     check: Callable[[], None],
 ) -> Reply:
     """The callbacks run on the caller's thread. `check` runs five times a second and may raise to stop."""
@@ -59,6 +62,15 @@ def complete(
         return to_reply(future.result())
     except Exception as error:
         raise _failure(endpoint, error) from None
+
+
+def preload(provider: str) -> None:
+    """Imports what a first call would."""
+    with suppress(ImportError):
+        importlib.import_module(f"pydantic_ai.models.{provider}")
+    if provider == "openai":
+        importlib.import_module("openai.resources")
+    get_snapshot()
 
 
 @cache

@@ -7,6 +7,7 @@ OVERFLOW = re.compile(
     r"|maximum number of tokens|input (is )?too long|input tokens exceed|reduce the length",
     re.IGNORECASE,
 )
+MESSAGE = re.compile(r"""['"]message['"]: (['"])(.+?)\1[,}]""")  # within the body of an error
 STATED_LIMITS = [
     r"maximum context length (?:is|of) (\d+)",
     r"n_ctx\W+(\d+)",
@@ -41,7 +42,8 @@ class StaleThinking(Passing):
 
 def failure(model: str, status: int | None, detail: str, retry_after: float | None = None) -> ModelFailure:
     """`status` is None where no HTTP status came with the error."""
-    said = f" It said: {detail[:400]}" if detail else ""
+    message = MESSAGE.search(detail)
+    said = f" It said: {(message[2] if message else detail)[:400]}" if detail else ""
     if status != 429 and (OVERFLOW.search(detail) or status == 413):
         return Overflow(f"{model} refused the request as too long.{said}", _stated_limit(detail))
     if status in (401, 403) or "API_KEY_INVALID" in detail:

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from pydantic_ai import messages as ai
 
@@ -54,7 +55,8 @@ def to_reply(response: ai.ModelResponse) -> Reply:
     for part in response.parts:
         if isinstance(part, ai.ToolCallPart):
             calls.append(call := _call(part, {call.id for call in calls}))
-            part = replace(part, tool_name=call.name, tool_call_id=call.id, args=_sendable(call.arguments))
+            mended: dict[str, Any] = {"tool_name": call.name, "tool_call_id": call.id}
+            part = replace(part, args=_sendable(call.arguments), **mended)
         elif isinstance(part, ai.TextPart | ai.ThinkingPart):
             part = replace(part, content=clean_text(part.content))
         parts.append(part)

@@ -29,7 +29,7 @@ EXAMPLES = 3
 def take_step(lease: Lease) -> None:
     run = lease.run
     caller = Caller(lease, Choice(**run.setup["model"]))
-    classification = Classification.objects.get(run_id=run.parent_id, call=run.parent_call)
+    classification = Classification.objects.get(run__children=run, call=run.parent_call)
     if subagents.budget_is_spent(run, caller.limits):
         ending.finish(lease, "", "the sub-agents' shared token budget was spent")
     elif run.kind == Run.Kind.PROPOSER:

@@ -5,6 +5,7 @@ import uuid
 from django.conf import settings
 from django.contrib.postgres.search import SearchVectorField
 from django.db import connection, models
+from django.utils import timezone
 from pgvector.django import VectorField
 
 from agent.models.configuration import Assistant
@@ -53,6 +54,7 @@ class Entry(models.Model):
     is_edit = models.BooleanField()
     data = models.TextField(help_text="JSON, kept as text because jsonb reorders keys.")
     view = models.TextField(blank=True, help_text="On an Edit, the log folded up to here, to start from.")
+    created = models.DateTimeField(default=timezone.now)
 
     class Meta:
         verbose_name_plural = "entries"

@@ -120,7 +120,7 @@ def jq_path(path: Path) -> str:
 def matches(regex: Any, texts: Iterator[tuple[Path, str, str]]) -> tuple[Facts, list[str]]:
     count, spans, lines = 0, set(), list[str]()
     for path, span_id, text in texts:
-        places = []
+        places: list[tuple[int, int]] = []
         for match in regex.finditer(text):
             start, end = match.span()
             count += end > start

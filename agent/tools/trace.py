@@ -1,5 +1,7 @@
 """get_trace: the skeleton of one trace's tree."""
 
+from typing import Any
+
 from agent.context.cutting import cut_middle, largest, one_line
 from agent.context.skeleton import Branch, skeleton
 from agent.span_rows import duration, figure
@@ -20,7 +22,7 @@ def get_trace(space: Workspace, trace_id: str = "", cursor: str = "") -> Output:
         raise ToolError(
             "trace_id is missing. Call get_trace(trace_id), or get_trace(cursor) for the next page."
         )
-    place = space.place("get_trace", cursor) if cursor else {"trace_id": trace_id, "line": 0}
+    place: dict[str, Any] = space.place("get_trace", cursor) if cursor else {"trace_id": trace_id, "line": 0}
     tree = load(space, place["trace_id"])
     lines = skeleton([_branch(node) for node in tree.nodes])[place["line"] :]
     heading = [_heading(tree.summary)]

@@ -1,10 +1,10 @@
 """The addresses of the assistant's pages."""
 
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from agent.views import chat, conversations, stream
 
-in_project = [
+in_project: list[URLPattern | URLResolver] = [
     path("chat/", chat.panel, name="chat-panel"),
     path("chat/ask", chat.ask, name="chat-ask"),
     path("chat/turns/<uuid:turn_id>/stream", stream.stream, name="chat-stream"),

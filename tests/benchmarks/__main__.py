@@ -12,6 +12,7 @@ import psutil
 BENCHMARKS = {
     "ingest": "tests.benchmarks.storage:ingest",
     "million": "tests.benchmarks.storage:million",
+    "footprint": "tests.benchmarks.assistant:footprint",
     "steps": "tests.benchmarks.assistant:steps",
     "classify": "tests.benchmarks.assistant:classify",
     "crowd": "tests.benchmarks.assistant:crowd",

@@ -12,7 +12,7 @@ from math import ceil
 
 from tests.benchmarks import workload
 from tests.benchmarks.figures import Figure
-from tests.support.conversations import Talk, send
+from tests.support.conversations import Talk, send, sql
 from tests.support.records import record
 from tests.support.scripts import UnreliableModel, call, in_order, is_subagent, label_by, last, tool_names
 from tests.support.stack import Stack, model_settings, wait_for
@@ -22,10 +22,10 @@ SLOTS = 4
 
 
 @contextmanager
-def _running(window):
+def _running(window, demo=False):
     with UnreliableModel(window=window) as model, tempfile.TemporaryDirectory() as folder:
         env = model_settings(model, window) | {"ALYXLITE_CHAT_SLOTS": str(SLOTS)}
-        with Stack(folder, env=env) as stack:
+        with Stack(folder, env=env, demo=demo) as stack:
             yield stack, model
 
 
@@ -37,8 +37,31 @@ def _orders(count):
     ]
 
 
+def _look_then_answer(request):
+    return "Done." if request["messages"][-1]["role"] == "tool" else call("query_spans")
+
+
 def _slowly(respond):
     return lambda request: (time.sleep(1), respond(request))[1]
+
+
+def footprint() -> Iterator[Figure]:
+    def megabytes():
+        return sum(process.memory_full_info().pss for process in stack.processes()) / 1e6
+
+    with _running(32_000, demo=True) as (stack, model):
+        model.respond = _slowly(_look_then_answer)
+        Talk(stack, "demo").ask("Hello")  # so that the tokenizer and the embedding model are downloaded
+        wait_for(lambda: not sql(stack, "SELECT 1 FROM agent_memory WHERE embedding IS NULL"), 180)
+        stack.stop()
+        began = time.perf_counter()
+        stack.start()
+        yield Figure("Warm start, until /healthz is 200", time.perf_counter() - began, "s", at_most=10)
+        yield Figure("Idle memory of the whole stack (PSS)", megabytes(), "MB", at_most=700)
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda _: Talk(stack, "demo").ask("What ran?"), range(8)))
+        time.sleep(5)
+        yield Figure("Memory 5 s after eight turns at once", megabytes(), "MB")
 
 
 def steps() -> Iterator[Figure]:
@@ -96,9 +119,7 @@ def crowd() -> Iterator[Figure]:
     files = workload.batches(1_000_000).files[:600]
     with _running(32_000) as (stack, model), ThreadPoolExecutor(21) as pool:
         slug = send(stack, _orders(300))
-        model.respond = _slowly(
-            lambda r: "Done." if r["messages"][-1]["role"] == "tool" else call("query_spans")
-        )
+        model.respond = _slowly(_look_then_answer)
         ingest = pool.submit(
             workload.send, files, f"{stack.url}/v1/traces", {"Authorization": f"Bearer {stack.key}"}
         )

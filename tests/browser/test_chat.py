@@ -42,7 +42,7 @@ def test_from_an_uploaded_file_to_an_answer_with_its_context_under_it(page, mode
         "buffer": as_otlp([span(9, 9, "lookup_order")]),
     }
     page.locator("input[type=file]").first.set_input_files(file)
-    expect(page.locator("main")).to_contain_text(re.compile(r"\b1 span"))
+    expect(page.locator("main")).to_contain_text("1 new span")
     page.goto(f"/p/{slug}/spans/")
     model.respond = in_order(
         call("query_spans"), f"It was {span_id(9)}, not {'f' * 16}. ![x](http://127.0.0.1:1/x.png)"

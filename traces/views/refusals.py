@@ -8,6 +8,10 @@ from traces.query import QueryError
 
 
 class QueryErrorMiddleware(MiddlewareMixin):
+    # As the innermost middleware, this puts those above it in one thread with the view. Otherwise each
+    # of them changes threads twice a request.
+    async_capable = False
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, QueryError):
             return None

@@ -25,6 +25,7 @@ SWEEPS = [
     "agent.tasks.sweep",
     "agent.mcp.workspaces.sweep",
     "traces.retention.sweep",
+    "traces.statistics.sweep",
     "traces.tasks.sweep_uploads",
 ]
 

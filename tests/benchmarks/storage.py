@@ -1,6 +1,7 @@
 """Ingest, queries and disk, through HTTP, with the client, the web processes and Postgres on one machine."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +15,7 @@ from tests.benchmarks.figures import Figure, median_ms
 from tests.support.stack import Stack
 
 PROJECT = "/api/v1/projects/support"
+SETTLE_SECONDS = 20  # after which the sweeper has refreshed the planner's statistics
 SEARCH = f'"{workload.NEEDLE}"'
 BATCHES_OF_100K = 100_000 // workload.BATCH
 # Without Phoenix in the run, the figures that it gave on two cores stand in for it.
@@ -41,6 +43,9 @@ def ingest() -> Iterator[Figure]:
         }.items():
             target = peer.query_ms[name] / 3 if name in peer.query_ms else None
             yield Figure(f"At 20k: {name}", _time(stack, "/spans", filter=filter), "ms", at_most=target)
+        time.sleep(SETTLE_SECONDS)
+        settled = _time(stack, "/spans", filter=SEARCH)
+        yield Figure(f"At 20k: text search, {SETTLE_SECONDS} s later", settled, "ms", at_most=target)
 
     with _fresh_stack() as stack:
         busy = _cpu_seconds(stack)

@@ -42,6 +42,13 @@ document.addEventListener("click", ({ target }) => {
 // The server answers a poll with 204 while nothing has changed.
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.elt.id === "timeline") detail.headers["X-Seen"] = detail.elt.dataset.version;
+  // What if's address names only what was changed.
+  if (detail.elt.matches("#what-if")) for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);
+});
+
+document.addEventListener("htmx:responseError", ({ detail }) => {
+  const isGone = isPoll(detail) && detail.xhr.status === 404;
+  if (isGone) detail.elt.addEventListener("htmx:beforeRequest", (event) => event.preventDefault());
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {

@@ -4,11 +4,19 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path
 
 from agent import tools
+from agent.admin import sample
 from agent.context.limits import derive
+from agent.context.replay import REPLAYED_LIMITS
+from agent.limit_fields import limit_fields
 from agent.llm.choice import problem_with
 from agent.models import LimitSet
+from traces import access, query
 
 SAMPLE_WINDOWS = {"8k": 8_192, "32k": 32_000, "200k": 200_000}
 EXPLAINED = (
@@ -39,11 +47,33 @@ class LimitSetForm(forms.ModelForm):
         return str(self.cleaned_data["subagent_model"])
 
 
+class SampleForm(forms.Form):
+    """The values as they are being typed, which are never saved."""
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.fields.update(limit_fields(["project", "cell_chars", "preview_rows", *REPLAYED_LIMITS]))
+
+
 def _default(name: str) -> str:
     values = {label: getattr(derive(window), name) for label, window in SAMPLE_WINDOWS.items()}
     if len(set(values.values())) == 1:
         return f"Default: {values['8k']:,}."
     return "Default: " + ", ".join(f"{value:,} at {label}" for label, value in values.items()) + "."
+
+
+def _sample(request: HttpRequest, values: dict[str, Any]) -> dict[str, Any]:
+    projects, own = access.projects(access.logged_in(request)), values.pop("project")
+    chosen = LimitSet.chosen_for(None) if own else {}
+    chosen |= {name: value for name, value in values.items() if value is not None}
+    limits = derive(SAMPLE_WINDOWS.get(request.GET.get("window", ""), SAMPLE_WINDOWS["32k"]), chosen)
+    concerned = projects.filter(id=own.id) if own else projects
+    project = sample.with_spans(concerned) or sample.with_spans(projects)
+    context = {"limits": limits, "project": project, "replays": sample.replays(concerned, chosen)}
+    try:
+        return context | {"preview": project and sample.preview(project, limits)}
+    except query.QueryError as error:
+        return context | {"problem": error}
 
 
 @admin.register(LimitSet)
@@ -81,6 +111,18 @@ class LimitSetAdmin(admin.ModelAdmin):
             },
         ),
     ]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.sample_view)
+        return [path("sample/", view, name="agent_limitset_sample"), *super().get_urls()]
+
+    def sample_view(self, request: HttpRequest) -> HttpResponse:
+        """Shows only spans and conversations that this admin may read anyway."""
+        if not (self.has_view_or_change_permission(request) or self.has_add_permission(request)):
+            raise PermissionDenied
+        form = SampleForm(request.GET)
+        context = _sample(request, form.cleaned_data) if form.is_valid() else {}
+        return render(request, "admin/agent/limitset/sample.html", context | {"form": form})
 
     @admin.display(description="set")
     def changed(self, limits: LimitSet) -> str:

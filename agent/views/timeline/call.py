@@ -62,7 +62,7 @@ def call_page(request: HttpRequest, conversation: Conversation, call_id: int) ->
         "limits": _limits(run),
         "only_changes": request.GET.get("show") == "changes",
     }
-    if call.outcome == ModelCall.Outcome.SENT or (run.is_active and context["later"] is None):
+    if run.is_active and context["later"] is None:
         context |= live
     return page(request, conversation, "call", context)
 

@@ -34,14 +34,14 @@ class Marker:
     rule: str
     saved: int
     went: str
-    seqs: list[int]
     prefix: Prefix  # what this Edit alone would have left of the cached prefix
 
 
 def changes(before: Sequence[Record], after: Sequence[Record]) -> list[Change]:
     """Every item of `after` in order, with each item that left in the place where it stood."""
     places, staying = {_key(item): n for n, item in enumerate(before)}, {_key(item) for item in after}
-    found, passed = [], 0
+    found: list[Change] = []
+    passed = 0  # the items of `before` that are accounted for
 
     def leave(until: int) -> None:
         found.extend(Change("left", old) for old in before[passed:until] if _key(old) not in staying)
@@ -75,7 +75,7 @@ def marker(edit: Record, before: Sequence[Record], after: Sequence[Record]) -> M
     touched = {*edit["shortened"], *edit["removed"]}
     untouched = list(takewhile(lambda item: not item["seq"] or item["seq"] not in touched, before))
     prefix = Prefix(len(untouched), sum(item["tokens"] for item in untouched), len(untouched) < len(before))
-    return Marker(edit["manager"], edit["rule"], edit["tokens_saved"], went, sorted(touched), prefix)
+    return Marker(edit["manager"], edit["rule"], edit["tokens_saved"], went, prefix)
 
 
 def _key(item: Record) -> int | str:
@@ -86,7 +86,7 @@ def _key(item: Record) -> int | str:
 
 def _is_same(old: Record, new: Record) -> bool:
     """By size, not tokens: calibration moves the estimate of an item that has not changed."""
-    return _key(old) == _key(new) and old["state"] == new["state"] and old["size"] == new["size"]
+    return bool(old["size"] == new["size"] and old["seq"] == new["seq"] and old["state"] == new["state"])
 
 
 def _compared(old: Record, new: Record) -> Change:

@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import count, groupby
 from math import ceil
 from typing import TypeVar
 
 from agent.models import ModelCall
-from agent.views.bars import parts
+from agent.views.bars import Part, parts
 
 T = TypeVar("T")
 
 MOST_COLUMNS = 200
 FEWEST_SLOTS = 24  # so that a short conversation's columns are not stretched across the page
 SLOT = 10  # the chart's own units for one column
-MOST_TURN_LABELS = 12
-LABEL_GAP = 9  # percent of the axis that one label needs
+MOST_TURN_LABELS = 10
+LAST_LABEL = 97  # percent; a later one would run into the axis's name
+LABEL_GAP = 12  # percent of the axis that one label needs
 SPARSE = 8  # requests under an eighth of their window would be slivers
 
 
@@ -34,6 +35,7 @@ class Tick:
 @dataclass(frozen=True, slots=True)
 class Axis:
     top: int
+    window: int
     ticks: list[Tick]
     is_zoomed: bool
 
@@ -50,6 +52,7 @@ class Column:
 class Chart:
     width: int
     layers: dict[str, str]  # the path of each kind of item
+    guessed: str  # the path of what is an estimate
     marks: dict[str, str]  # the path of each mark, which steps where a limit changed
     slots: list[tuple[int, float, Column]]  # x in the chart's units, and its middle in percent
     turns: list[tuple[int, float]]
@@ -67,13 +70,14 @@ def axis(last: ModelCall, window: int, peak: int, fit: str = "") -> Axis:
 
 
 def axis_to(top: int, last: ModelCall, is_zoomed: bool = False) -> Axis:
-    ticks = [Tick("", top, 100)] if last.window > top else []
-    named = marks(last)
+    named, ticks = marks(last), list[Tick]()
     for name in ("window", "high", "low", "room"):
         percent = round(100 * named[name] / top, 2)
         if percent <= 100 and all(abs(percent - tick.percent) >= LABEL_GAP for tick in ticks):
             ticks.append(Tick(name, named[name], percent))
-    return Axis(top, ticks, is_zoomed)
+    if all(100 - tick.percent >= LABEL_GAP for tick in ticks):
+        ticks.append(Tick("", top, 100))
+    return Axis(top, last.window, ticks, is_zoomed)
 
 
 def buckets(every: Sequence[T]) -> list[Sequence[T]]:
@@ -90,20 +94,27 @@ def chart(columns: Sequence[Column], scale: Axis) -> Chart:
     for index, column in enumerate(columns):
         x, across = index * SLOT, SLOT - 2 * gap
         slots.append((x, round(100 * (x + SLOT / 2) / width, 2), column))
-        for part in parts(column.call.items):
-            layers[part.kind] += (
-                f"M{x + gap} {scale.top - part.before}v{-part.tokens}h{across}v{part.tokens}z"
-            )
+        drawn = [(part.kind, part) for part in parts(column.call.items)]
+        for layer, part in drawn + [("guess", part) for part in guesses(column.call)]:
+            layers[layer] += f"M{x + gap} {scale.top - part.before}v{-part.tokens}h{across}v{part.tokens}z"
         for name, tokens in marks(column.call).items():
             lines[name] += f"V{scale.top - tokens}H{x + SLOT}" if index else f"M0 {scale.top - tokens}H{SLOT}"
     paths = {name: f"{path}H{width}" for name, path in lines.items()}
-    return Chart(width, dict(layers), paths, slots, _turn_labels(columns, width), scale)
+    guessed = layers.pop("guess", "")
+    return Chart(width, dict(layers), guessed, paths, slots, _turn_labels(columns, width), scale)
+
+
+def guesses(call: ModelCall) -> list[Part]:
+    """In a replay, how much of each part is an estimate."""
+    guessed = {part.kind: part.tokens for part in parts(item for item in call.items if "is_estimate" in item)}
+    whole = parts(call.items) if guessed else []
+    return [replace(part, tokens=guessed[part.kind]) for part in whole if part.kind in guessed]
 
 
 def _turn_labels(columns: Sequence[Column], width: int) -> list[tuple[int, float]]:
-    labels: list[tuple[int, float]] = []
-    for turn, group in groupby(enumerate(columns), lambda each: each[1].turn):
-        percent = round(100 * next(group)[0] * SLOT / width, 2)
-        if not labels or (percent - labels[-1][1] >= 100 / MOST_TURN_LABELS / 2 and percent < 97):
-            labels.append((turn, percent))
-    return labels
+    """The first turn, and then every turn that opens a round number."""
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    step = next(step for step in steps if columns[-1].turn <= step * MOST_TURN_LABELS)
+    openers = [next(group) for _, group in groupby(enumerate(columns), lambda each: each[1].turn // step)]
+    labels = [(column.turn, round(100 * index * SLOT / width, 2)) for index, column in openers]
+    return [(turn, percent) for turn, percent in labels if percent < LAST_LABEL]

@@ -20,7 +20,7 @@ from traces.ingest.sanitise import clean_text
 
 HANDLES_A_PAGE = 50
 LONGEST_PROGRAM = 4_000
-SHOWN_BYTES = 100_000
+SHOWN_BYTES = 100 * 1024
 SHOWN_MATCHES = 200
 
 # Each search is a process that may take its whole time and memory limit, while this one serves every page.

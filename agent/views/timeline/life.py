@@ -73,6 +73,7 @@ def item_page(request: HttpRequest, conversation: Conversation, seq: int) -> Htt
         life.append((stage, call))
         if call and stage.name in ("recalled", "read"):
             call["return"] = stage
+    sent = [call["form"]["tokens"] for call in calls if call["form"]]
     context = {
         "tab": "timeline",
         "item": item,
@@ -81,10 +82,11 @@ def item_page(request: HttpRequest, conversation: Conversation, seq: int) -> Htt
         "life": life,
         "calls": calls,
         "slots": max(len(calls), FEWEST_SLOTS),
-        "sent": [call["form"]["tokens"] for call in calls if call["form"]],
+        "sent": sent,
+        "top": max(sent, default=1),
+        "spent": sum(sent),
         "sources": [(each, speaker(each), as_text(each)) for each in log.items_at(entry.log, item.sources)],
     }
-    context |= {"top": max(context["sent"], default=1), "spent": sum(context["sent"])}
     return page(request, conversation, "item", context)
 
 
@@ -94,7 +96,7 @@ def _summary(edit: Edit) -> Item:
     return replace(edit.summary, seq=edit.seq, turn=edit.turn, sources=edit.removed)
 
 
-def _calls(entry: Entry) -> list[dict[str, Any]]:
+def _calls(entry: Entry) -> list[Any]:
     """Each request since the item was logged, with the form that the item had in it, if any."""
     path = "jsonb_path_query_first(items, '$[*] ? (@.seq == $seq)', %s::jsonb)"
     form = RawSQL(path, [json.dumps({"seq": entry.seq})], output_field=JSONField())

@@ -23,9 +23,10 @@ def timeline(request: HttpRequest, conversation: Conversation) -> HttpResponse:
     live = version(conversation)
     if request.headers.get("X-Seen") == live["version"]:
         return HttpResponse(status=204)
-    context = live | turn_page(request, conversation) | {"legend": PARTS, "tab": "timeline"}
-    context["turns"] = lanes = rows.turns(conversation, context["shown"])
-    own = list(
+    listed = turn_page(request, conversation)
+    lanes = rows.turns(conversation, listed["shown"])
+    context: dict[str, Any] = live | listed | {"turns": lanes, "legend": PARTS, "tab": "timeline"}
+    own: list[Any] = list(
         rows.calls_of(conversation)
         .filter(run__kind=Run.Kind.TURN)
         .values_list("id", "run__number", "estimated_tokens", "edits", "outcome", named=True)

@@ -3,18 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, F, OuterRef, QuerySet, Subquery, Window
-from django.db.models.functions import Left, RowNumber
+from django.db.models import Count, F, IntegerField, OuterRef, QuerySet, Subquery, Window
+from django.db.models.functions import Coalesce, Left, RowNumber
 
 from agent import log
 from agent.models import Conversation, Entry, ModelCall, Run
 from agent.views.bars import Part, parts
+from agent.views.timeline import chart
 from agent.views.timeline.changes import Marker, Prefix, Record, marker, shared_prefix
 
 LANE_CALLS = 6  # a sub-agent's further calls are on its own page
+OPEN_CALLS = 24  # the lanes that one call starts are folded once they list more
 TITLE_CHARS = 300
+LAST_SEQ = 2**31 - 1
 STEP = ModelCall.Purpose.STEP
 
 
@@ -33,10 +37,12 @@ class Row:
         return None if self.call.seconds is None else self.call.seconds * 1000
 
     @property
+    def has_open_lanes(self) -> bool:
+        return sum(len(lane.rows) for lane in self.lanes) <= OPEN_CALLS
+
+    @property
     def guesses(self) -> list[Part]:
-        """In a replay, how much of each part is an estimate."""
-        guessed = {part.kind: part.tokens for part in parts(i for i in self.call.items if "is_estimate" in i)}
-        return [replace(part, tokens=guessed[part.kind]) for part in self.parts if part.kind in guessed]
+        return chart.guesses(self.call)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,22 +83,19 @@ def row(call: ModelCall, number: int, before: Sequence[Record]) -> Row:
 
 def rows(calls: QuerySet[ModelCall], first_number: int = 1) -> list[Row]:
     """Of calls that are consecutive in each of their logs."""
-    entries = Entry.objects.filter(log=OuterRef("log"), seq__gt=OuterRef("last_seq"), is_edit=False)
-    replied = calls.annotate(next_entry=Subquery(entries.order_by("seq").values("data")[:1]))
     found: list[Row] = []
     numbers: Counter[UUID] = Counter()
-    latest: dict[UUID, Row] = {}
-    for call in replied:
-        previous = latest.get(call.log) if call.purpose == STEP else None
-        is_first = previous is None and (call.log != call.run_id or first_number > 1)
-        before = previous.call if previous else step_before(call) if is_first else None
-        found.append(row(call, first_number + numbers[call.run_id], before.items if before else []))
-        found[-1].did = _did(call, call.next_entry)
+    latest: dict[UUID, ModelCall] = {}
+    for call in _with_replies(calls):
+        opens_lane = call.log == call.run_id and first_number == 1
+        before = latest.get(call.log) or (None if opens_lane else step_before(call))
+        items = before.items if before and call.purpose == STEP else []
+        found.append(
+            replace(row(call, first_number + numbers[call.run_id], items), did=_did(call, call.reply))
+        )
         numbers[call.run_id] += 1
-        if previous and previous.call.outcome == "ok" and previous.call.last_seq == call.last_seq:
-            previous.did = "empty reply"
         if call.purpose == STEP:
-            latest[call.log] = found[-1]
+            latest[call.log] = call
     return found
 
 
@@ -115,9 +118,21 @@ def turns(conversation: Conversation, shown: Sequence[Run]) -> list[Lane]:
     return [Lane(turn, by_run[turn.id]) for turn in shown]
 
 
+def _with_replies(calls: QuerySet[ModelCall]) -> QuerySet[Any]:
+    """A step's reply is the first item logged between it and the next step. An empty one is not logged."""
+    later = ModelCall.objects.filter(log=OuterRef("log"), purpose=STEP, id__gt=OuterRef("id")).order_by("id")
+    between = Entry.objects.filter(
+        log=OuterRef("log"), is_edit=False, seq__gt=OuterRef("last_seq"), seq__lte=OuterRef("until")
+    )
+    calls = calls.alias(
+        until=Coalesce(Subquery(later.values("last_seq")[:1]), LAST_SEQ, output_field=IntegerField())
+    )
+    return calls.annotate(reply=Subquery(between.order_by("seq").values("data")[:1]))
+
+
 def _did(call: ModelCall, next_entry: str | None) -> str:
     if call.outcome != ModelCall.Outcome.OK:
-        return "failed" if call.outcome == ModelCall.Outcome.FAILED else "no reply yet"
+        return "failed" if call.outcome == ModelCall.Outcome.FAILED else "no reply"
     if call.purpose != STEP:
         return call.purpose
     reply = log.ITEM.validate_json(next_entry) if next_entry else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from agent import log, tokenizer
@@ -13,10 +14,11 @@ from agent.context import templates
 from agent.context.events import Item
 from agent.context.limits import SMALLEST_WINDOW, Limits, derive
 from agent.context.records import describe, describe_edit
-from agent.context.replay import Moment, Replayed, replay
+from agent.context.replay import REPLAYED_LIMITS, Moment, Replayed, replay
 from agent.context.tokens import Calibration, Scale
+from agent.limit_fields import limit_fields
 from agent.loop.step import system_prompt, tool_definitions
-from agent.models import ContextTemplate, Conversation, Entry, LimitSet, ModelCall, Run
+from agent.models import ContextTemplate, Conversation, Entry, ModelCall, Run
 from agent.views.bars import PARTS
 from agent.views.timeline import chart, rows
 from agent.views.timeline.overview import turn_page
@@ -24,15 +26,6 @@ from agent.views.timeline.scope import conversation_view, page
 
 LARGEST_WINDOW = 10_000_000
 MOST_CALLS = 2_000  # a replay runs while its page waits
-LIMITS = (
-    "high_mark",
-    "low_mark",
-    "reply_tokens",
-    "result_tokens",
-    "preview_tokens",
-    "handle_threshold",
-    "recall_tokens",
-)
 
 
 class WhatIfForm(forms.Form):
@@ -47,17 +40,16 @@ class WhatIfForm(forms.Form):
         names = ContextTemplate.objects.values_list("name", flat=True)
         choices = [("", f"As it ran: {setup['template_name']}"), *((name, name) for name in names)]
         self.fields["template"] = forms.ChoiceField(required=False, choices=choices)
-        for name, field in forms.fields_for_model(LimitSet, LIMITS).items():
-            field.validators += LimitSet._meta.get_field(name).validators  # type: ignore[union-attr]
+        for name, field in limit_fields(REPLAYED_LIMITS).items():
             field.widget.attrs["title"], field.help_text = field.help_text, ""
             self.fields[name] = field
         self.is_valid()
         limits = self.limits()
-        for name in ("window", *LIMITS):
+        for name in ("window", *REPLAYED_LIMITS):
             self.fields[name].widget.attrs["placeholder"] = getattr(limits, name)
 
     def limits(self) -> Limits:
-        chosen = {name: value for name in LIMITS if (value := self.cleaned_data.get(name))}
+        chosen = {name: value for name in REPLAYED_LIMITS if (value := self.cleaned_data.get(name))}
         return derive(self.cleaned_data.get("window") or self.ran_at, self.setup["limits"] | chosen)
 
     def parsed_template(self) -> templates.Template:
@@ -87,7 +79,7 @@ def what_if(request: HttpRequest, conversation: Conversation) -> HttpResponse:
     calls = answered[:MOST_CALLS]
     setup = Run.objects.values_list("setup", flat=True).get(id=calls[-1].run_id)
     form = WhatIfForm(request.GET, setup, calls[-1].window)
-    context = {"tab": "what-if", "form": form, "legend": PARTS}
+    context: dict[str, Any] = {"tab": "what-if", "form": form, "legend": PARTS}
     if not form.is_valid():
         return page(request, conversation, "what_if", context, status=400)
 
@@ -95,11 +87,12 @@ def what_if(request: HttpRequest, conversation: Conversation) -> HttpResponse:
     replayed = list(_replayed(conversation, calls, form))
     summaries = rows.calls_of(conversation).filter(log=conversation.id, purpose=ModelCall.Purpose.SUMMARY)
     ran = _side(calls, sum(summaries.values_list("estimated_tokens", flat=True)))
-    would = _side([call for call, _ in replayed], sum(request.summarised for _, request in replayed))
-    context |= turn_page(request, conversation) | _drawn(conversation, ran, would)
-    pairs = [(*pair, each) for *pair, (_, each) in zip(ran.rows, would.rows, replayed, strict=True)]
+    would = _side([call for call, _ in replayed], sum(each.summarised for _, each in replayed))
+    listed = turn_page(request, conversation)
+    pairs = list(zip(ran.rows, would.rows, (each for _, each in replayed), strict=True))
+    context |= listed | _drawn(conversation, ran, would)
     context |= {
-        "turns": [(turn, [p for p in pairs if p[0].call.run_id == turn.id]) for turn in context["shown"]],
+        "turns": [(turn, [p for p in pairs if p[0].call.run_id == turn.id]) for turn in listed["shown"]],
         "figures": [
             (name, value, would.figures[name], would.figures[name] - value)
             for name, value in ran.figures.items()
@@ -111,7 +104,7 @@ def what_if(request: HttpRequest, conversation: Conversation) -> HttpResponse:
     return page(request, conversation, "what_if", context)
 
 
-def _carry_edits(calls: Sequence[ModelCall], failed: Any) -> None:
+def _carry_edits(calls: Sequence[ModelCall], failed: QuerySet[ModelCall]) -> None:
     """A failed call is not replayed, but the Edits made for it were in force for the call after it."""
     for call_id, edits in reversed(failed.exclude(edits=[]).values_list("id", "edits")):
         if after := next((call for call in calls if call.id > call_id), None):

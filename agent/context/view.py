@@ -55,7 +55,8 @@ def fold(events: Iterable[Event], start: View | None = None) -> View:
 
 
 def total_size(items: Iterable[Item]) -> Size:
-    return sum((item.size for item in items), Size())
+    sizes = [item.size for item in items]
+    return Size(sum([size.tokens for size in sizes]), sum([size.bytes for size in sizes]))
 
 
 def groups(items: Iterable[Item]) -> list[list[Item]]:

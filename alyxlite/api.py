@@ -5,8 +5,9 @@ from importlib.metadata import version
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja import NinjaAPI
+from ninja.errors import ValidationError
 
+from alyxlite.openapi import DescribedApi
 from traces.api.auth import AUTH, guard_docs
 from traces.query import QueryError
 
@@ -22,7 +23,7 @@ ROUTERS = [
 ]
 STATUS_OF_ERROR = {QueryError: 400, PermissionDenied: 403, Http404: 404, RequestDataTooBig: 413}
 
-api = NinjaAPI(title="alyxlite", version=version("alyxlite"), auth=AUTH, docs_decorator=guard_docs)
+api = DescribedApi(title="alyxlite", version=version("alyxlite"), auth=AUTH, docs_decorator=guard_docs)
 for router in ROUTERS:
     api.add_router("", router)
 
@@ -30,6 +31,18 @@ for router in ROUTERS:
 def refuse(request: HttpRequest, error: Exception) -> HttpResponse:
     status = next(status for kind, status in STATUS_OF_ERROR.items() if isinstance(error, kind))
     return api.create_response(request, {"detail": str(error)}, status=status)
+
+
+@api.exception_handler(ValidationError)
+def name_bad_fields(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    """One sentence for each field, where ninja gives a list of pydantic's records."""
+    problems = []
+    for each in error.errors[:10]:
+        # A place begins with the part of the request and, in a body, with our name for the argument.
+        source, *path = each["loc"]
+        field = ".".join(map(str, path[1:] if source == "body" else path[-1:])) or source
+        problems.append(f"{field}: {each['msg']}.")
+    return api.create_response(request, {"detail": " ".join(problems)}, status=422)
 
 
 def report_outage(request: HttpRequest, error: Exception) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""A made-up project of 10,000 addresses, of which a tenth are Australian: too many to read, easy to search."""
+"""A made-up project of 10,000 addresses, a tenth of them Australian: too many to read, easy to search."""
 
 import json
 from dataclasses import dataclass

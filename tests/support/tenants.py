@@ -1,0 +1,66 @@
+"""A project with one of everything that has an id, for tests that visit every route."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.core.files.base import ContentFile
+
+from agent import runs, tracing, turns
+from agent.models import Run
+from tests.support.records import record, span_id, trace_id
+from tests.support.scripts import call, in_order
+from traces import access, annotations, ingest, keys, uploads
+from traces.models import ApiKey, Project
+
+
+@dataclass(frozen=True)
+class Tenant:
+    user: User
+    project: Project
+    personal_key: str
+    project_key: str
+    ingest_key: str
+    ids: dict  # by the name that routes give to each
+
+
+def tenant(model, slug, number, words):
+    """`words` are in every text that the project holds. `number` keeps its ids apart from another's."""
+    user = User.objects.create_user(f"owner-of-{slug}")
+    project = access.project_for_writing(access.Principal(user), slug)
+    project.memberships.create(user=(fellow := User.objects.create_user(f"{words}-member")))
+    said = {"name": words, "input": words, "output": words, "session": f"session-{number}", "user": words}
+    spans = [record(number + n, kind="llm", trace=number + n, attributes={words: words}, **said) for n in (0, 1)]
+    ingest.store(project.id, spans)
+    annotations.write(project.id, "topic", [annotations.Label(trace_id(number), span_id(number), words)])
+
+    model.respond = in_order(call("fetch_spans"), call("delegate", tasks=[words]), words, words)
+    turn = runs.drive(turns.ask(turns.new_conversation(project, user), user, words, inline=True))
+    tracing.record(turn)
+    assert turn.answer == words, turn.error
+
+    personal = ApiKey(user=user, name=words)
+    tied = ApiKey(user=user, name=words, project=project)
+    tokens = [keys.issue(personal), keys.issue(tied)]
+    tokens.append(keys.issue(ApiKey(user=user, name=words, project=project, ingest_only=True)))
+    ids = {
+        "slug": slug,
+        "span_id": span_id(number),
+        "trace_id": trace_id(number),
+        "other_trace_id": trace_id(number + 1),
+        "other_span_id": span_id(number + 1),
+        "username": fellow.username,
+        "session": said["session"],
+        "name": "topic",
+        "conversation_id": turn.conversation_id,
+        "turn_id": turn.id,
+        "run_id": Run.objects.get(parent=turn).id,
+        "call_id": turn.calls.latest("id").id,
+        "seq": turn.entries.latest("seq").seq,
+        "before": 2,
+        "number": 1,
+        "upload_id": uploads.accept(project, user, ContentFile(b"{}", f"{words}.json")).id,
+        "user_id": fellow.id,
+        "key_id": tied.id,
+        "personal_key_id": personal.id,
+    }
+    return Tenant(user, project, *tokens, ids)

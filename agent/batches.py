@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agent.context import table
+from agent.context.cutting import fit
 from agent.context.limits import Limits
 from agent.context.tokens import Scale
 from agent.span_rows import table_rows
@@ -12,7 +13,7 @@ Key = tuple[str, str]  # trace id, span id
 
 COLUMNS = ("span_id", "name", "kind", "status", "status_message", "latency", "input", "output")
 CELL_WIDTHS = 6  # a labeller reads this many times more of a cell than a preview shows
-FILL = 0.7  # of a request's room; the rest is for the instructions and the labels
+FILL = 0.65  # of a request's room that a batch is planned to take; what does not fit becomes another batch
 MOST_SPANS = 50
 LABEL_TOKENS = 32  # of the reply, for each span
 
@@ -27,8 +28,10 @@ def sample(keys: Sequence[Key], count: int) -> list[Key]:
     return [key for offset in range(7) for key in spread[offset::7]]
 
 
-def shown(project_id: int, keys: Sequence[Key], limits: Limits, scale: Scale) -> tuple[str, list[Key]]:
-    """A table of as many of the spans as fit one request, and which those are. Deleted ones are left out."""
+def shown(
+    project_id: int, keys: Sequence[Key], tokens: int, limits: Limits, scale: Scale
+) -> tuple[str, list[Key]]:
+    """A table of as many of the spans as fit `tokens`, and which those are. Deleted ones are left out."""
     found = {(row.trace_id, row.span_id): row for row in query.rows(project_id, list(keys))}
     # A reply names spans by span id alone, which two traces may share.
     present = list({key[1]: key for key in keys if key in found}.values())
@@ -36,6 +39,6 @@ def shown(project_id: int, keys: Sequence[Key], limits: Limits, scale: Scale) ->
         return "", []
     rows = table_rows(project_id, [found[key] for key in present])
     narrow = [{name: row[name] for name in COLUMNS} for row in rows]
-    width, tokens = limits.cell_chars * CELL_WIDTHS, int(limits.room * FILL)
+    width = limits.cell_chars * CELL_WIDTHS
     preview = table.preview(narrow, width, tokens, scale, lambda body, _: body)
-    return preview.text, present[: preview.rows]
+    return fit(preview.text, tokens, scale), present[: preview.rows]

@@ -13,7 +13,7 @@ from agent.context.events import MESSAGE_FRAME, Edit, Item
 from agent.context.limits import SMALLEST_WINDOW, Limits, derive
 from agent.context.outline import compact_json
 from agent.context.records import describe, describe_edit
-from agent.context.tokens import Calibration, Scale, Size
+from agent.context.tokens import Calibration, Scale, Size, wire_bytes
 from agent.context.view import total_size
 from agent.lease import Lease
 from agent.llm import choice
@@ -45,13 +45,14 @@ class Receipt:
 
 
 def frame_sizes(system: str, tools: Sequence[Definition]) -> tuple[Size, Size]:
-    definitions = sum((_measured(compact_json(tool)) + TOOL_FRAME for tool in tools), Size())
-    return _measured(system) + MESSAGE_FRAME, definitions
+    texts = [compact_json(tool) for tool in tools]
+    definitions = sum((_measured(text, len(text.encode())) + TOOL_FRAME for text in texts), Size())
+    return _measured(system, wire_bytes(system)) + MESSAGE_FRAME, definitions
 
 
 @lru_cache(maxsize=128)
-def _measured(text: str) -> Size:
-    return Size(tokenizer.counter()(text), len(text.encode()))
+def _measured(text: str, bytes_sent: int) -> Size:
+    return Size(tokenizer.counter()(text), bytes_sent)
 
 
 class Caller:
@@ -150,7 +151,7 @@ class Caller:
         can_shrink = self.endpoint.base_url and self.limits.window > SMALLEST_WINDOW
         if can_shrink and SMALLEST_CUT <= reported < least * SILENT_CUT:
             message = f"{self.endpoint.label} cut the request: it read {reported:,} of {least:,} tokens."
-            raise Overflow(message, max(reported, SMALLEST_WINDOW))
+            raise Overflow(message, max(reported, SMALLEST_WINDOW), is_guess=True)
 
     def _learn(self, refusal: Overflow, size: Size, request: Request) -> Calibration:
         """Afterwards the same request no longer fits, so the guard has to cut or to say that it cannot."""
@@ -158,7 +159,7 @@ class Caller:
         believed = calibration.ceiling(size) + request.max_tokens
         limit = max(SMALLEST_WINDOW, min(self.limits.window, refusal.limit or believed * 3 // 4))
         if limit < self.limits.window:
-            choice.learn_window(self.endpoint, limit)
+            choice.learn_window(self.endpoint, limit, is_guess=refusal.is_guess)
         return (
             calibration.at_least(size, (limit - request.max_tokens) * 8 // 7)
             if believed <= limit

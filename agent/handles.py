@@ -37,6 +37,13 @@ class Handles:
     def put(self, value: Any, source: str) -> str:
         return self.put_json([compact_json(value).encode()], source)
 
+    def put_if_room(self, value: Any, source: str) -> str:
+        """Empty past a limit. For the rest of a result whose shortened form is better than an error."""
+        try:
+            return self.put(value, source)
+        except HandleError:
+            return ""
+
     def put_json(self, pieces: Iterable[bytes], source: str) -> str:
         """The same value gets the same id, so a repeated call or a repeated step stores nothing twice."""
         compressor, digest, size = lz4.frame.LZ4FrameCompressor(), hashlib.sha256(), 0
@@ -82,9 +89,7 @@ class Handles:
         if f"j{digits}" == WHOLE_LOG:
             return compact_json(self._whole_log()).encode()
         if digits and digits.startswith("0"):
-            for item in log.items(
-                Entry.objects.filter(conversation_id=self.conversation_id, seq=int(digits))
-            ):
+            for item in log.said(Entry.objects.filter(conversation_id=self.conversation_id, seq=int(digits))):
                 return compact_json(as_text(item)).encode()
         stored = Handle.objects.filter(conversation_id=self.conversation_id)
         if digits and not digits.startswith("0"):
@@ -105,6 +110,6 @@ class Handles:
                 "from": speaker(item),
                 "text": as_text(item),
             }
-            for item in log.items(Entry.objects.filter(log=self.log_id))
+            for item in log.said(Entry.objects.filter(log=self.log_id))
             if item.kind != "recall"
         ]

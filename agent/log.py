@@ -38,6 +38,17 @@ def items(entries: QuerySet[Entry]) -> list[Item]:
     return [event for event in read(entries.filter(is_edit=False)) if isinstance(event, Item)]
 
 
+def said(entries: QuerySet[Entry]) -> list[Item]:
+    """Every item that was ever in the context, the summaries that Edits brought included."""
+    found = [
+        event
+        if isinstance(event, Item)
+        else event.summary and replace(event.summary, seq=event.seq, turn=event.turn)
+        for event in read(entries)
+    ]
+    return [item for item in found if item]
+
+
 def items_at(log: UUID, seqs: Iterable[int]) -> list[Item]:
     """In the order asked for."""
     seqs = list(seqs)

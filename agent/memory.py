@@ -9,6 +9,7 @@ from django.db import connection
 from django.db.models import Value
 
 from agent import embeddings, log
+from agent.context.cutting import spaced
 from agent.context.events import Item, as_text
 from agent.context.managers.recall import importance
 from agent.models import Entry, Memory
@@ -51,7 +52,7 @@ def archive(entry: Entry, item: Item) -> None:
         seq=entry.seq,
         importance=importance(item),
         digest=zlib.crc32(text.encode()),
-        words=SearchVector(Value(text), config="english"),
+        words=SearchVector(Value(spaced(text)), config="english"),
     )
 
 
@@ -69,7 +70,7 @@ def nearest(log_id: UUID, query: str, count: int, without: set[int]) -> list[Ite
         return []
     if len(query) > 2 * QUERY_CHARS:
         query = f"{query[:QUERY_CHARS]} {query[-QUERY_CHARS:]}"
-    values = {"log": log_id, "query": query, "count": count, "without": list(without)}
+    values = {"log": log_id, "query": spaced(query), "count": count, "without": list(without)}
     rankings = [_ranked(BY_WORDS, values)]
     if vector := embeddings.embed(query):
         rankings.append(_ranked(BY_MEANING, values | {"vector": str(vector), "least": LEAST_SIMILARITY}))

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
+from django.views.defaults import page_not_found
 from ninja.errors import ValidationError
 
 from alyxlite.openapi import DescribedApi
@@ -43,6 +44,14 @@ def name_bad_fields(request: HttpRequest, error: ValidationError) -> HttpRespons
         field = ".".join(map(str, path[1:] if source == "body" else path[-1:])) or source
         problems.append(f"{field}: {each['msg']}.")
     return api.create_response(request, {"detail": " ".join(problems)}, status=422)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's handler for an address that no route has. A script is answered in JSON."""
+    if not request.path.startswith("/api/"):
+        return page_not_found(request, exception)
+    detail = "The API has no such address. /api/v1/docs lists the ones that it has."
+    return api.create_response(request, {"detail": detail}, status=404)
 
 
 def report_outage(request: HttpRequest, error: Exception) -> HttpResponse:

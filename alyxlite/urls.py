@@ -12,3 +12,4 @@ urlpatterns = [
     path("", include("traces.views.urls")),
     path("", include("agent.views.urls")),
 ]
+handler404 = "alyxlite.api.not_found"

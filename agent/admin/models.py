@@ -93,7 +93,7 @@ def _try(chosen: choice.Choice) -> str:
 class LearnedWindowAdmin(admin.ModelAdmin):
     """Deleting one makes the configured window apply again."""
 
-    list_display = ["model", "base_url", "configured", "window", "learned"]
+    list_display = ["model", "base_url", "configured", "window", "expires"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -2,8 +2,17 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from agent.context.tokens import Scale
+
+# Thai, kana, Han and Hangul, whose words are not set apart by spaces, or take their particles without one.
+UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+
+
+def spaced(text: str) -> str:
+    """With each pair of neighbouring characters in those scripts as a word, so that they can be searched."""
+    return UNSPACED.sub(lambda run: f" {' '.join(map(''.join, pairwise(run[0]))) or run[0]} ", text)
 
 
 def one_line(text: str) -> str:
@@ -53,7 +62,8 @@ def excerpt(text: str, query: str, width: int) -> str:
     if len(text) <= width:
         return text
     lowered = text.lower()
-    counts = {word: lowered.count(word) for word in re.findall(r"\w{3,}", query.lower())}
+    words = [word for word in re.findall(r"\w+", spaced(query.lower())) if len(word.encode()) > 2]
+    counts = {word: lowered.count(word) for word in words}
     weights = {word: 1 / count for word, count in counts.items() if count}
     if not weights:
         return cut_middle(text, width)

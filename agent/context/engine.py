@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.context import guard
-from agent.context.events import Edit, Item
+from agent.context.events import WHOLE_LOG, Edit, Item
 from agent.context.host import Host, request_tokens
 from agent.context.managers import Manager
 from agent.context.templates import Template
@@ -13,13 +13,19 @@ from agent.context.view import is_legal
 
 logger = logging.getLogger(__name__)
 
+RESULTS_GONE = f"[Your last calls did not fit; make fewer at once. Their results are in json_id={WHOLE_LOG}]"
+
 
 def prepare(host: Host, template: Template, plan: str = "") -> None:
     """Afterwards `host.view` is a legal request that fits, and shows `plan`."""
-    if host.view.items and host.view.items[-1].role == "result":
+    unseen = host.view.items[-1]
+    if unseen.role == "result":
         _run(template.post_tool, host)
     _run(template.pre_llm, host)
     _guard(host)
+    if unseen.role == "result" and all(item.seq != unseen.seq for item in host.view.items):
+        host.append(Item("note", "stub", RESULTS_GONE, "masked").measured(host.scale))
+        _guard(host)
     # The plan's own tool results show it for free. It is said again only once an Edit has taken them.
     if plan and not any(item.kind == "plan" and plan in item.text for item in host.view.items):
         host.append(Item("note", "plan", plan).measured(host.scale))

@@ -1,5 +1,6 @@
 """The entries of a conversation's append-only log."""
 
+import json
 import re
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -13,6 +14,7 @@ Kind = Literal[
 State = Literal["full", "preview", "masked", "summary"]
 
 WHOLE_LOG = "j0"  # the handle on every entry of the log
+ERROR = "Error: "  # opens the result of a call that failed
 SPAN_ID = re.compile(r"(?<![0-9A-Za-z])(?<!\d\.)[0-9a-fA-F]{16}(?![0-9A-Za-z])")
 
 NOTHING = Size()
@@ -25,6 +27,14 @@ class Call:
     id: str
     name: str
     arguments: str  # JSON as the model wrote it, which may be broken
+
+    @property
+    def signature(self) -> str:
+        """The same for calls that differ only in spacing and the order of their arguments."""
+        try:
+            return self.name + json.dumps(json.loads(self.arguments), sort_keys=True)
+        except (ValueError, RecursionError):
+            return self.name + self.arguments
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +61,10 @@ class Item:
     def handle(self) -> str:
         """Where this item can be read once it has left the context."""
         return self.json_id or entry_handle(self.seq)
+
+    @property
+    def is_error(self) -> bool:
+        return self.role == "result" and self.text.startswith(ERROR)
 
     def measured(self, scale: Scale) -> "Item":
         size = MESSAGE_FRAME + scale.measure(self.text) + self.thinking

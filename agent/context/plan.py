@@ -5,7 +5,7 @@ from typing import TypedDict
 
 STATES = ("pending", "in_progress", "completed", "blocked")
 MOST_TASKS = 20
-LONGEST_TASK = 200
+SHORTEST_TASK, LONGEST_TASK = 50, 200  # characters that a task is cut to
 
 
 class Task(TypedDict):

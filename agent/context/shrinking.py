@@ -86,7 +86,8 @@ def stub(result: Item, scale: Scale, why: str = "left the context") -> Item:
 
 def shortened(item: Item, tokens: int, scale: Scale) -> Item:
     text = fit(item.text, tokens, scale, json_id=item.handle)
-    calls = tuple(call if len(call.arguments) < 300 else replace(call, arguments="{}") for call in item.calls)
+    pointer = f'{{"cut": "json_id={item.handle}"}}'
+    calls = tuple(c if len(c.arguments) < 300 else replace(c, arguments=pointer) for c in item.calls)
     if text == item.text and calls == item.calls:
         return item
     state = item.state if item.state == "summary" else "preview"

@@ -4,12 +4,14 @@ import ipaddress
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
 from cryptography.fernet import InvalidToken
 from django.conf import settings
+from django.utils import timezone
 
 from agent.llm.failures import ModelFailure
 from agent.models import LanguageModel, LearnedWindow
@@ -23,6 +25,7 @@ BY_KEY = {
     "GOOGLE_API_KEY": "google:gemini-3.8-flash",
 }
 PROVIDER_NAMES = {"gemini": "google", "google-gla": "google", "local": "openai"}
+GUESS_LASTS = timedelta(hours=1)  # one odd refusal must not shrink everybody's window for good
 UNKNOWN_WINDOW = 32_000  # too large costs one refusal, after which the real limit is known
 
 
@@ -121,12 +124,15 @@ def reach(choice: Choice, progress: Callable[[str], None]) -> Endpoint:
 
 
 def window_of(endpoint: Endpoint) -> int:
-    learned = LearnedWindow.objects.filter(**_identity(endpoint)).values_list("window", flat=True).first()
-    return learned or endpoint.configured_window
+    learned = LearnedWindow.objects.filter(**_identity(endpoint)).exclude(expires__lt=timezone.now())
+    return learned.values_list("window", flat=True).first() or endpoint.configured_window
 
 
-def learn_window(endpoint: Endpoint, window: int) -> None:
-    LearnedWindow.objects.update_or_create(**_identity(endpoint), defaults={"window": window})
+def learn_window(endpoint: Endpoint, window: int, *, is_guess: bool) -> None:
+    expires = timezone.now() + GUESS_LASTS if is_guess else None
+    LearnedWindow.objects.update_or_create(
+        **_identity(endpoint), defaults={"window": window, "expires": expires}
+    )
 
 
 def _identity(endpoint: Endpoint) -> dict[str, Any]:

@@ -31,9 +31,9 @@ class Passing(ModelFailure):
 
 
 class Overflow(ModelFailure):
-    def __init__(self, message: str, limit: int | None) -> None:
+    def __init__(self, message: str, limit: int | None, *, is_guess: bool = False) -> None:
         super().__init__(message)
-        self.limit = limit
+        self.limit, self.is_guess = limit, is_guess or limit is None
 
 
 class StaleThinking(Passing):

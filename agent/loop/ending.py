@@ -1,5 +1,6 @@
 """Ends a run with an answer or an error, and tells whoever is waiting for it."""
 
+import re
 from typing import Any
 
 from django.utils import timezone
@@ -12,6 +13,7 @@ from agent.models.runs import Status
 from traces import query
 
 MOST_CITATIONS = 1_000
+MICROSECONDS = re.compile(r"1[5-9]\d{14}")  # a time, unless the project has such a span
 
 
 def finish(lease: Lease, answer: str, stopped_early: str = "") -> None:
@@ -22,7 +24,11 @@ def finish(lease: Lease, answer: str, stopped_early: str = "") -> None:
         status=Status.DONE,
         answer=answer + (f"\n\n*Stopped early: {stopped_early}.*" if stopped_early else ""),
         stopped_early=stopped_early,
-        citations=[{"span_id": span_id, "verified": span_id in real} for span_id in cited],
+        citations=[
+            {"span_id": span_id, "verified": span_id in real}
+            for span_id in cited
+            if span_id in real or not MICROSECONDS.fullmatch(span_id)
+        ],
     )
 
 

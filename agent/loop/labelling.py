@@ -7,7 +7,7 @@ from typing import Any
 
 from agent import batches, subagents
 from agent.batches import Key
-from agent.calls import Caller, Position, Receipt
+from agent.calls import Caller, Position, frame_sizes
 from agent.context.events import Item, cited_span_ids
 from agent.context.outline import embedded_json
 from agent.lease import Lease
@@ -20,10 +20,13 @@ from agent.prompts import prompt
 from agent.tools.classify import LONGEST_LABEL, clean_labels
 from traces import annotations
 from traces.ingest.sanitise import clean_text
+from traces.models import Annotation
 
 MOST_PROPOSED = 10
 OTHER = "other"  # a sample never shows everything
 EXAMPLES = 3
+LEAST_ROOM = 200  # tokens for the spans of one request
+SPARE_TOKENS = 150  # for what a provider adds to ask for structured output
 
 
 def take_step(lease: Lease) -> None:
@@ -46,10 +49,12 @@ def _propose(caller: Caller, classification: Classification) -> None:
         for spans in classification.batches.order_by("id").values_list("spans", flat=True)
         for key in spans
     ]
-    table, _ = _shown(caller, batches.sample(keys, batches.MOST_SPANS))
     shape = {"type": "array", "items": {"type": "string"}}
-    system = prompt("propose_labels", most=MOST_PROPOSED)
-    receipt = _ask(caller, "propose_labels", system, f"Question: {classification.question}\n\n{table}", shape)
+    system, heading = prompt("propose_labels", most=MOST_PROPOSED), f"Question: {classification.question}"
+    request, _ = _request(
+        caller, "propose_labels", system, heading, shape, batches.sample(keys, batches.MOST_SPANS)
+    )
+    receipt = caller.ask(request, ModelCall.Purpose.LABELS, Position())
     caller.settle(receipt)
     proposed = [
         clean_text(label)[:LONGEST_LABEL] for label in _answers(receipt.reply) if isinstance(label, str)
@@ -74,10 +79,11 @@ def _claim(lease: Lease, classification: Classification) -> Batch | None:
 
 def _label(caller: Caller, classification: Classification, batch: Batch) -> None:
     lease, keys = caller.lease, [(trace_id, span_id) for trace_id, span_id in batch.spans]
-    table, sent = _shown(caller, keys[: batches.most_spans(caller.limits)])
+    taken = keys[: batches.most_spans(caller.limits)]
+    request, sent = _labels_request(caller, classification, taken)
     receipt = None
     try:
-        receipt = _ask_for_labels(caller, classification, table) if sent else None
+        receipt = caller.ask(request, ModelCall.Purpose.LABELS, Position()) if sent else None
     except (Passing, Overflow) as failure:
         try:
             retries.retry_or_raise(lease, failure)
@@ -93,18 +99,20 @@ def _label(caller: Caller, classification: Classification, batch: Batch) -> None
     with lease.writing():
         if receipt:
             caller.settle(receipt)
-        _store(caller, batch, keys, sent or keys[: batches.most_spans(caller.limits)], labels)
+        _store(caller, batch, keys, sent or taken, labels)
         run = lease.run
         lease.release(
             steps=run.steps + 1, progress=retries.cleared(run), error=error, limits=asdict(caller.limits)
         )
 
 
-def _ask_for_labels(caller: Caller, classification: Classification, table: str) -> Receipt:
+def _labels_request(
+    caller: Caller, classification: Classification, keys: list[Key]
+) -> tuple[Request, list[Key]]:
     fields = {"span_id": {"type": "string"}, "label": {"type": "string", "enum": classification.labels}}
     shape = {"type": "array", "items": {"type": "object", "properties": fields, "required": list(fields)}}
-    text = f"Question: {classification.question}\nLabels: {', '.join(classification.labels)}\n\n{table}"
-    return _ask(caller, "label_spans", prompt("label_spans"), text, shape)
+    heading = f"Question: {classification.question}\nLabels: {', '.join(classification.labels)}"
+    return _request(caller, "label_spans", prompt("label_spans"), heading, shape, keys)
 
 
 def _store(caller: Caller, batch: Batch, keys: list[Key], tried: list[Key], labels: dict[Key, str]) -> None:
@@ -114,7 +122,15 @@ def _store(caller: Caller, batch: Batch, keys: list[Key], tried: list[Key], labe
     annotations.write(
         project_id, tally.name, [annotations.Label(*key, text) for key, text in labels.items()], model=model
     )
-    for (_, span_id), label in labels.items():
+    by_people = Annotation.objects.filter(project_id=project_id, name=tally.name, model="")
+    by_people = by_people.filter(
+        trace_id__in={key[0] for key in labels}, span_id__in={key[1] for key in labels}
+    )
+    kept = {
+        (trace, span): label for trace, span, label in by_people.values_list("trace_id", "span_id", "label")
+    }
+    for key, given in labels.items():
+        label, span_id = kept.get(key, given), key[1]
         tally.counts[label] = tally.counts.get(label, 0) + 1
         tally.examples[label] = [*tally.examples.get(label, []), span_id][:EXAMPLES]
     missed = [key for key in tried if key not in labels]
@@ -128,21 +144,20 @@ def _store(caller: Caller, batch: Batch, keys: list[Key], tried: list[Key], labe
     batch.delete()
 
 
-def _shown(caller: Caller, keys: Sequence[Any]) -> tuple[str, list[Key]]:
-    return batches.shown(caller.lease.run.conversation.project_id, keys, caller.limits, caller.scale)
-
-
-def _ask(caller: Caller, name: str, system: str, text: str, shape: dict[str, Any]) -> Receipt:
+def _request(
+    caller: Caller, name: str, system: str, heading: str, shape: dict[str, Any], keys: Sequence[Any]
+) -> tuple[Request, list[Key]]:
+    """With as many of the spans as fit beside the rest of it, and which those are."""
+    limits, scale, run = caller.limits, caller.scale, caller.lease.run
     parameters = {"type": "object", "properties": {"labels": shape}, "required": ["labels"]}
-    request = Request(
-        system,
-        (Item("question", "preview", text, "preview").measured(caller.scale),),
-        caller.limits.reply_tokens,
-        ({"name": name, "description": "Give your answer.", "parameters": parameters},),
-        must_call=True,
-        stall_seconds=retries.patience(caller.lease.run, caller.limits),
-    )
-    return caller.ask(request, ModelCall.Purpose.LABELS, Position())
+    tools = ({"name": name, "description": "Give your answer.", "parameters": parameters},)
+    room = limits.room - SPARE_TOKENS - scale.ceiling(sum(frame_sizes(system, tools), scale.measure(heading)))
+    if room < LEAST_ROOM:
+        raise ModelFailure("The question and the labels leave no room for spans. Make them shorter.")
+    table, sent = batches.shown(run.conversation.project_id, keys, room, limits, scale)
+    spans = Item("question", "preview", f"{heading}\n\n{table}", "preview").measured(scale)
+    stall = retries.patience(run, limits)
+    return Request(system, (spans,), limits.reply_tokens, tools, must_call=True, stall_seconds=stall), sent
 
 
 def _answers(reply: Reply) -> list[Any]:

@@ -7,10 +7,11 @@ from dataclasses import asdict
 from django.utils import timezone
 
 from agent.context.cutting import cut_middle, fit, largest, one_line
-from agent.context.events import Item
+from agent.context.events import ERROR, Item
 from agent.handles import HandleError
 from agent.llm.failures import ModelFailure
 from agent.loop.step import Step
+from agent.models import Run
 from agent.span_rows import figure
 from traces import query
 from traces.query.findings import findings
@@ -20,20 +21,24 @@ logger = logging.getLogger(__name__)
 BRIEFING_SHARE = 20  # a briefing takes at most a twentieth of a request
 BRIEFING_TOKENS = 700
 MOST_FINDINGS = 8
+MOST_UNHEARD = 5
 # Attributes that every instrumented application has, or that the table's own columns already give.
 PLUMBING = re.compile(r"\.\d+\.|mime_type|token_count|\.usage\.|\.messages$|span\.kind|\.telemetry\.sdk\.")
 
 
 def open_run(step: Step) -> None:
-    question = _question(step)
+    question = _question(step, step.run)
+    unheard = {turn.number: _question(step, turn) for turn in _unheard(step)}
     briefing = _briefing(step) if step.run.is_turn and not step.view.items else ""
     with step.lease.writing():
         # A turn that was stopped or failed can leave calls that a provider would refuse to see unanswered.
         for call in step.view.unanswered:
-            text = "Not run: the turn ended first."
+            text = f"{ERROR}the turn ended before this call was run."
             step.add(Item("result", "result", text, call=call), turn=step.view.items[-1].turn)
         if briefing:
             step.add(Item("note", "system", briefing), turn=0)
+        for number, earlier in unheard.items():
+            step.add(earlier, turn=number)
         if step.run.looking_at:
             step.add(Item("note", "system", f"The user is looking at {step.run.looking_at}."))
         step.add(question)
@@ -41,12 +46,21 @@ def open_run(step: Step) -> None:
         step.lease.save(limits=asdict(step.limits), setup=setup)
 
 
-def _question(step: Step) -> Item:
-    text, tokens = step.run.question, step.limits.handle_threshold
+def _unheard(step: Step) -> list[Run]:
+    """Turns that ended before their first step. "Try again" means nothing without their questions."""
+    last = step.view.question.turn if step.view.question else 0
+    if not step.run.is_turn or step.run.number == last + 1:
+        return []
+    turns = step.run.conversation.runs.filter(kind=Run.Kind.TURN, number__gt=last, number__lt=step.run.number)
+    return list(turns.order_by("-number")[:MOST_UNHEARD])[::-1]
+
+
+def _question(step: Step, run: Run) -> Item:
+    text, tokens = run.question, step.limits.handle_threshold
     if step.scale.fits(text, tokens):
         return Item("question", "question", text)
     try:
-        json_id = step.handles.put(text, f"the question of turn {step.run.number}")
+        json_id = step.handles.put(text, f"the question of turn {run.number}")
     except HandleError as error:
         raise ModelFailure(f"The question is too long to send and could not be stored. {error}") from None
     note = (
@@ -63,9 +77,8 @@ def _briefing(step: Step) -> str:
         logger.warning("A conversation starts without its briefing: %s", error)
         return ""
     period = f", from {figure(totals.first)} to {figure(totals.last)}" if totals.first else ""
-    heading = (
-        f"Background, as data. Now is {figure(timezone.now())}. The project has {totals.spans} spans{period}."
-    )
+    heading = f"Background, as data. The project has {totals.spans} spans{period}."
+    now = f"Now is {figure(timezone.now())}."  # last, so that conversations share a cached prefix up to here
     tokens = min(step.limits.room // BRIEFING_SHARE, BRIEFING_TOKENS)
     own = [name for name in fields if "." in name and len(name) <= 80 and not PLUMBING.search(name)]
     own.sort(key=lambda name: name.startswith("attributes."))
@@ -74,7 +87,7 @@ def _briefing(step: Step) -> str:
     def text(field_count: int, finding_count: int) -> str:
         parts = [f"Its own fields: {', '.join(own[:field_count])}"] if own[:field_count] else []
         parts += ["Found by rules:", *lines[:finding_count]] if finding_count else []
-        return "\n".join([heading, *parts])
+        return "\n".join([heading, *parts, now])
 
     finding_count = largest(0, len(lines), lambda count: step.scale.fits(text(0, count), tokens * 2 // 3))
     return text(

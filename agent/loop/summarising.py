@@ -19,7 +19,10 @@ FILL = 0.85  # of the room: a transcript is weighed less surely than the request
 
 
 def summarise(caller: Caller, items: Sequence[Item], instructions: str, model: str) -> str:
-    """Empty if any request fails or comes back empty, so that a part is never taken for the whole."""
+    """Empty if any request fails or is cut off, so that a part is never taken for the whole."""
+    earlier = caller.lease.run.calls.filter(purpose=ModelCall.Purpose.SUMMARY)
+    if earlier.filter(outcome=ModelCall.Outcome.FAILED).exists():
+        return ""  # or each step of this run would wait for the same failure
     try:
         summariser = Caller(caller.lease, choose(model)) if model else caller
         caller.lease.show(activity="Summarising earlier messages")
@@ -33,7 +36,9 @@ def summarise(caller: Caller, items: Sequence[Item], instructions: str, model: s
 
 def _rolling(caller: Caller, messages: list[str], instructions: str) -> str:
     limits, scale = caller.limits, caller.scale
-    system = fit(instructions or prompt("summary"), limits.room // 4, scale)
+    system = fit(
+        instructions or prompt("summary", words=summary_tokens(limits) // 3), limits.room // 4, scale
+    )
     room = int(limits.room * FILL) - scale.ceiling(frame_sizes(system, ())[0])
     messages, summary = [fit(message, room // 2, scale) for message in messages], ""
     while messages:
@@ -43,7 +48,7 @@ def _rolling(caller: Caller, messages: list[str], instructions: str) -> str:
         request = Request(system, (transcript,), summary_tokens(limits), stall_seconds=limits.stall_seconds)
         receipt = caller.ask(request, ModelCall.Purpose.SUMMARY, Position())
         caller.settle(receipt)
-        if not receipt.reply.text:
+        if not receipt.reply.text or receipt.reply.cut_off:
             return ""
         messages, summary = messages[count:], receipt.reply.text
     return summary

@@ -5,7 +5,6 @@ from typing import Any
 
 from agent import tools
 from agent.context.events import Call, Item, State
-from agent.context.managers.deduplication import signature
 from agent.context.view import groups
 from agent.loop.step import Step
 from agent.tools.workspace import Job, Output, Paused
@@ -36,7 +35,7 @@ def answer_call(step: Step) -> None:
         output = tools.call(call.name, call.arguments, job, tools.allowed(limits, step.run.depth))
     except Paused:
         return
-    progress, times = _counted(step.run.progress, call, output)
+    progress, times = _counted(step.run.progress, reply, call, output)
     text = output.text + (WARNING if times == WARN_AT else "")
     state: State = "preview" if output.json_id or output.kind == "preview" else "full"
     with step.lease.writing():
@@ -44,14 +43,18 @@ def answer_call(step: Step) -> None:
         step.lease.release(progress=progress, plan=step.run.plan if output.plan is None else output.plan)
 
 
-def _counted(progress: dict[str, Any], call: Call, output: Output) -> tuple[dict[str, Any], int]:
+def _counted(progress: dict[str, Any], reply: Item, call: Call, output: Output) -> tuple[dict[str, Any], int]:
     """The run's progress with this call counted, and how many times in all it has got nowhere."""
     # A plan's result shows whether it has moved. Any other call gives what it gave before.
-    said = signature(call) + (output.text if output.kind == "plan" else "")
-    key, repeats = str(zlib.crc32(said.encode(errors="replace"))), progress.get("repeats", {})
-    times = repeats.get(key, 0) + 1
+    said = call.signature + (output.text if output.kind == "plan" else "")
+    key = str(zlib.crc32(said.encode(errors="replace")))
+    replies: dict[str, list[int]] = progress.get("repeats", {})  # that made each call since the last new one
+    if key not in replies:
+        replies = {known: [] for known in replies}
+    replies = replies | {key: sorted({*replies.get(key, []), reply.seq})}
+    times = len(replies[key])
     rewrites = progress.get("rewrites", 0) + (call.name == "todo_write") if output.kind == "plan" else 0
-    counted = progress | {"repeats": repeats | {key: times}, "rewrites": rewrites}
+    counted = progress | {"repeats": replies, "rewrites": rewrites}
     if rewrites >= STOP_AT:
         counted["stuck"] = "the plan was being rewritten without any work"
     elif times >= STOP_AT:

@@ -81,7 +81,7 @@ class LearnedWindow(models.Model):
     base_url = models.CharField("base URL", max_length=500, blank=True)
     configured = models.PositiveIntegerField(help_text="Configuring another window starts afresh.")
     window = models.PositiveIntegerField()
-    learned = models.DateTimeField(auto_now=True)
+    expires = models.DateTimeField(null=True, help_text="Set on a guess, where the provider stated no limit.")
 
     class Meta:
         constraints = [

@@ -15,6 +15,7 @@ WINDOW = 100  # characters on each side of a match
 WIDE_WINDOW, WIDE_MATCHES = 300, 3  # a search that finds few is after what lies near them
 MOST_MATCHES = 20_000  # that are listed; all are counted
 JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},]')
+HIDES_ERRORS = re.compile(r"\?|\btry\b")
 PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 Facts = dict[str, Any]
@@ -58,15 +59,19 @@ def jq(library: Any, program: str, document: str, most_bytes: int) -> tuple[Fact
                 raise Refusal(f"The output is over {most_bytes // 1_000_000} MB. Select fewer values.")
         return found
 
-    try:
-        return {}, outputs(document)
-    except ValueError as error:
-        if "string" not in str(error):
-            raise Refusal(f"jq: {error}") from None
-    try:
-        return {}, outputs(json.dumps(expanded(json.loads(document))))
-    except ValueError as error:
-        raise Refusal(f"jq: {error}") from None
+    # Walking into a string is an error, and then the strings are parsed. A program that hides its errors
+    # would get a wrong answer instead, so for that one they are parsed first.
+    forms = [lambda: document, lambda: json.dumps(expanded(json.loads(document)))]
+    if HIDES_ERRORS.search(JSON_TOKEN.sub("", program)) and "fromjson" not in program:
+        forms.reverse()
+    for form in forms:
+        try:
+            return {}, outputs(form())
+        except ValueError as error:
+            problem = str(error)
+            if "string" not in problem:
+                break
+    raise Refusal(f"jq: {problem}")
 
 
 def leaves(value: Any, path: Path, span_id: str) -> Iterator[tuple[Path, str, str]]:
@@ -77,6 +82,9 @@ def leaves(value: Any, path: Path, span_id: str) -> Iterator[tuple[Path, str, st
     elif isinstance(value, list):
         for index, child in enumerate(value):
             yield from leaves(child, (*path, index), span_id)
+    elif isinstance(value, str) and "\\u" in value and embedded(value) is not None:
+        # What is escaped within JSON is searched as the characters that it stands for.
+        yield path, span_id, json.dumps(expanded(value), ensure_ascii=False).encode(errors="replace").decode()
     elif value is not None:
         yield path, span_id, value if isinstance(value, str) else json.dumps(value)
 

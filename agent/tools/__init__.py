@@ -8,6 +8,7 @@ from dataclasses import replace
 from django.db import InterfaceError, OperationalError
 
 from agent.context.cutting import fit
+from agent.context.events import ERROR
 from agent.context.limits import Limits
 from agent.handles import HandleError
 from agent.lease import LeaseLost
@@ -80,11 +81,11 @@ def call(name: str, given: str, space: Workspace, among: Sequence[str]) -> Outpu
     except Exception as error:
         logger.exception("%s failed", name)
         problem = f"{name} failed inside alyxlite ({type(error).__name__}). Try another way."
-    return Output(fit(f"Error: {problem}", space.budget, space.scale), is_error=True)
+    return Output(fit(ERROR + problem, space.budget, space.scale), is_error=True)
 
 
 def _bounded(output: Output, name: str, space: Workspace) -> Output:
     if space.fits(output.text):
         return output
-    json_id = output.json_id or space.handles.put(output.text, name)
+    json_id = output.json_id or space.handles.put_if_room(output.text, name)
     return replace(output, text=fit(output.text, space.budget, space.scale, json_id=json_id), json_id=json_id)

@@ -51,7 +51,9 @@ def read(function: Callable[..., Any], text: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         given = None
     if not isinstance(given, dict):
-        raise ToolError(f"The arguments are not a JSON object. Call {usage(function)} again.")
+        raise ToolError(
+            f"The arguments are not a JSON object. Call {usage(function)} again, shorter if it was cut off."
+        )
     known = {p.name: p for p in parameters(function)}
     values = {}
     for name, value in given.items():

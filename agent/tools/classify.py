@@ -68,13 +68,10 @@ def _plan(job: Job, filter: str, name: str, question: str, labels: list[str]) ->
     keys = _not_yet_labelled(
         classification, query.span_keys(job.project_id, filter, job.limits.classify_spans), job
     )
-    text, sampled = batches.shown(
-        job.project_id, batches.sample(keys, batches.MOST_SPANS), job.limits, job.scale
-    )
+    room, sample = int(job.limits.room * batches.FILL), batches.sample(keys, batches.MOST_SPANS)
+    text, sampled = batches.shown(job.project_id, sample, room, job.limits, job.scale)
     span_tokens = max(1, job.scale.estimate(job.scale.measure(text)) // max(1, len(sampled)))
-    size = max(
-        1, min(batches.most_spans(job.limits), int(job.limits.room * batches.FILL * 0.9) // span_tokens)
-    )
+    size = max(1, min(batches.most_spans(job.limits), room // span_tokens))
     tokens = len(keys) * (span_tokens + batches.LABEL_TOKENS) + ceil(len(keys) / size) * REQUEST_TOKENS
     classification.estimated_tokens, classification.confirmed = tokens, tokens <= job.limits.confirm_tokens
     with job.lease.writing():
@@ -109,7 +106,10 @@ def _report(done: Classification, children: Sequence[Run], job: Job) -> str:
         f" {done.not_reached} not reached. Filter or group by the model-labelled annotation.{done.name}.",
         "label | count | examples",
     ]
-    counts = sorted(((done.counts.get(label, 0), label) for label in done.labels), key=lambda pair: -pair[0])
+    counts = sorted(
+        ((done.counts.get(label, 0), label) for label in dict.fromkeys([*done.labels, *done.counts])),
+        key=lambda pair: -pair[0],
+    )
     examples = 2 if len(counts) <= 12 else 1
     lines += [
         f"{label} | {n} | {' '.join(done.examples.get(label, [])[:examples]) or '-'}" for n, label in counts

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import ceil
 
 from agent import subagents
-from agent.context.cutting import cut_middle, fit
+from agent.context.cutting import fit
 from agent.context.events import cited_span_ids
 from agent.models import Run
 from agent.models.runs import Status
@@ -18,11 +18,13 @@ from traces import query
 ROW_TOKENS = 200  # what a span takes in a preview, for sizing a trace's parts
 PAGES_A_PART = 3
 SPAN_ID_TOKENS = 14
+SHORTEST_FINDINGS = 50  # tokens; with more tasks than this allows, nothing of use would come back
 
 
 def delegate(job: Job, tasks: list[str]) -> Output:
-    if not 0 < len(tasks) <= job.limits.subagent_count:
-        raise ToolError(f"Give 1 to {job.limits.subagent_count} tasks; this call has {len(tasks)}.")
+    most = max(1, min(job.limits.subagent_count, job.limits.result_tokens // SHORTEST_FINDINGS))
+    if not 0 < len(tasks) <= most:
+        raise ToolError(f"Give 1 to {most} tasks; this call has {len(tasks)}.")
     return _findings(job, _finished(job, tasks), "Findings of the sub-agents, in the order of their tasks:")
 
 
@@ -83,18 +85,18 @@ def _between(trace_id: str, low: datetime | None, high: datetime | None) -> str:
 
 
 def _findings(job: Job, children: Sequence[Run], heading: str) -> Output:
-    share = min(job.limits.finding_tokens, (job.budget - 60) // len(children) - 30)
+    share = min(job.limits.finding_tokens, (job.budget - 60) // len(children) - 4)
     reports = [_report(child) for child in children]
     is_whole = all(job.scale.fits(report, share) for report in reports)
     whole = [
         {"task": child.question, "findings": text} for child, text in zip(children, reports, strict=True)
     ]
-    json_id = "" if is_whole else job.handles.put(whole, "findings of sub-agents")
+    json_id = "" if is_whole else job.handles.put_if_room(whole, "findings of sub-agents")
     lines = []
     for child, report in zip(children, reports, strict=True):
         returned = _bounded(report, share, job)
         child.returned_tokens = job.scale.estimate(job.scale.measure(returned))
-        lines.append(f"{child.number}. {cut_middle(child.question.splitlines()[0], 60)}\n{returned}")
+        lines.append(f"Task {child.number}: {returned}")
     with job.lease.writing():
         Run.objects.bulk_update(children, ["returned_tokens"])
     return Output("\n".join([heading, *lines, *([f"Uncut: json_id={json_id}"] if json_id else [])]), json_id)

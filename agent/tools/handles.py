@@ -5,12 +5,11 @@ import re
 from typing import Any
 
 from agent import sandbox
-from agent.context.cutting import fit, largest, one_line
-from agent.context.outline import Ends, compact_json, outline
+from agent.context.cutting import cut_middle, largest, one_line
+from agent.context.outline import Ends, compact_json
 from agent.tools.workspace import Output, ToolError, Workspace
 from traces.ingest.sanitise import clean_text
 
-HEADING_TOKENS = 70
 LARGEST_PARSED = 30_000_000  # bytes; a larger result is previewed as text
 MOST_LISTED = 200
 KEY_PATH = re.compile(r"[A-Za-z_\[][\w.\[\]\"-]*")
@@ -35,13 +34,12 @@ def jq(space: Workspace, json_id: str, program: str) -> Output:
 
 
 def _preview(lines: list[bytes], space: Workspace) -> str:
-    tokens = min(space.budget, space.limits.handle_threshold, 2_500) - HEADING_TOKENS
     ends = [lines[0], lines[-1]][: len(lines)]
     if sum(map(len, ends)) > LARGEST_PARSED:
-        return fit(lines[0].decode(), tokens, space.scale)
+        return cut_middle(lines[0].decode(), space.limits.cell_chars * 2)
     values = [json.loads(line) for line in ends]
     value = values[0] if len(lines) == 1 else values if len(lines) == 2 else Ends(len(lines), *values)
-    return clean_text(outline(value, tokens, space.scale))
+    return clean_text(space.outline(value))
 
 
 def grep(space: Workspace, json_id: str, pattern: str) -> Output:

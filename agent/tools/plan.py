@@ -1,7 +1,7 @@
 """todo_write and todo_update: the plan, which is kept on the run where no Edit can reach it."""
 
 from agent.context import plan
-from agent.context.cutting import cut_middle, one_line
+from agent.context.cutting import cut_middle, largest, one_line
 from agent.context.plan import Task
 from agent.tools.workspace import Job, Output, ToolError
 
@@ -11,13 +11,19 @@ SYNONYMS = {"done": "completed", "complete": "completed", "started": "in_progres
 def todo_write(job: Job, tasks: list[str]) -> Output:
     if not 0 < len(tasks) <= plan.MOST_TASKS:
         raise ToolError(f"A plan has 1 to {plan.MOST_TASKS} tasks, and this one has {len(tasks)}.")
-    # The whole plan is in every request, so it has to fit one result.
-    width = max(40, min(plan.LONGEST_TASK, job.scale.most_chars(job.limits.result_tokens) // len(tasks) // 2))
-    texts = [cut_middle(one_line(task), width) for task in tasks]
     states = {task["text"]: task["status"] for task in job.lease.run.plan}
-    return _shown(
-        [Task(id=n, text=text, status=states.get(text, "pending")) for n, text in enumerate(texts, 1)]
-    )
+
+    def written(width: int) -> list[Task]:
+        texts = [cut_middle(one_line(task), width) for task in tasks]
+        return [Task(id=n, text=text, status=states.get(text, "pending")) for n, text in enumerate(texts, 1)]
+
+    def fits(width: int) -> bool:
+        """The whole plan is in every request, with room for its states to grow longer."""
+        return job.scale.fits(plan.show(written(width)), job.limits.result_tokens * 3 // 4)
+
+    if not fits(plan.SHORTEST_TASK):
+        raise ToolError("That plan is too long for this context. Write fewer or shorter tasks.")
+    return _shown(written(largest(plan.SHORTEST_TASK, plan.LONGEST_TASK, fits)))
 
 
 def todo_update(job: Job, id: int, status: str) -> Output:

@@ -15,7 +15,7 @@ def recall(job: Job, query: str) -> Output:
         return Output(
             "Nothing that has left the context is like that. grep on json_id=j0 searches every word."
         )
-    width = min(1_200, job.scale.most_chars(job.budget) // (len(found) + 2))
-    lines = [recalled_line(item, query, width) for item in found]
+    share = min(350, job.budget // (len(found) + 2))
+    lines = [recalled_line(item, query, share, job.scale) for item in found]
     count = largest(1, len(lines), lambda count: job.fits("\n".join(lines[:count])))
     return Output("\n".join(lines[:count]))

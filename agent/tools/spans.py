@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agent.context.outline import Ends, compact_json, outline
+from agent.context.outline import Ends, compact_json
 from agent.handles import TooLarge
 from agent.tools import ids
 from agent.tools.workspace import Output, ToolError, Workspace
 from traces import query
 
-HEADING_TOKENS = 90
 DERIVED = ("input_preview", "output_preview", "input_chars", "output_chars")
 
 
@@ -24,7 +23,7 @@ def get_span(space: Workspace, span_id: str, trace_id: str = "") -> Output:
         return Output(text)
     json_id = space.handles.put(whole, f"get_span {span_id} ({span.row.name})")
     heading = f"Span {span_id} has {len(text):,} chars. Search all of it with grep or jq: json_id={json_id}"
-    return Output(f"{heading}\n{_preview(shown, space)}", json_id, "preview")
+    return Output(f"{heading}\n{space.outline(shown)}", json_id, "preview")
 
 
 def fetch_spans(space: Workspace, filter: str = "") -> Output:
@@ -55,13 +54,8 @@ def fetch_spans(space: Workspace, filter: str = "") -> Output:
     )
     shown = [_without_repeats(span) for span in ends]
     return Output(
-        f"{heading}\n{_preview(Ends(count, *shown) if count > 2 else shown, space)}", json_id, "preview"
+        f"{heading}\n{space.outline(Ends(count, *shown) if count > 2 else shown)}", json_id, "preview"
     )
-
-
-def _preview(value: Any, space: Workspace) -> str:
-    tokens = min(space.budget, space.limits.handle_threshold, 2_500)
-    return outline(value, tokens - HEADING_TOKENS, space.scale)
 
 
 def _without_repeats(span: dict[str, Any]) -> dict[str, Any]:

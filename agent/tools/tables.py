@@ -6,7 +6,7 @@ from agent.context import table
 from agent.context.cutting import cut_middle, largest, one_line
 from agent.span_rows import figure, table_rows
 from agent.tools.arguments import Strings
-from agent.tools.workspace import CURSOR_ROOM, Output, Workspace
+from agent.tools.workspace import CURSOR_ROOM, Output, ToolError, Workspace
 from traces import query
 
 MOST_GROUPS = 10_000
@@ -28,6 +28,10 @@ def query_spans(
     place: dict[str, Any] = {"filter": filter, "sort": sort, "columns": extra, "after": None, "seen": 0}
     if cursor:
         place = space.place("query_spans", cursor)
+        if filter not in ("", place["filter"]) or sort not in ("", place["sort"]):
+            raise ToolError(
+                "That cursor is of another filter or sort. Pass either the cursor alone, or no cursor."
+            )
     tokens = min(space.budget, space.limits.preview_tokens)
     most = min(space.limits.preview_rows, tokens // ROW_TOKENS, limit if limit > 0 else tokens)
     page = query.spans(
@@ -77,6 +81,10 @@ def aggregate_spans(space: Workspace, filter: str = "", group_by: str = "", metr
     units = " Latency is in ms." if any("latency" in name or "duration" in name for name in names) else ""
     heading = f"Over {over}{f', {found.total_groups} groups' if group_by.strip() else ''}.{units}"
     width = space.limits.cell_chars
+    if not group_by.strip():
+        return Output(
+            "\n".join([heading, *(f"{name} = {_cell(found.rows[0][name], width)}" for name in names)])
+        )
     lines = [table.SEPARATOR.join(_cell(row[name], width) for name in names) for row in found.rows]
 
     def text(count: int, footer: str = "") -> str:

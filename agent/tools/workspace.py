@@ -10,6 +10,7 @@ from django.db import transaction
 
 from agent.context.events import Kind
 from agent.context.limits import Limits
+from agent.context.outline import outline
 from agent.context.plan import Task
 from agent.context.tokens import Scale
 from agent.handles import Handles
@@ -17,6 +18,7 @@ from agent.lease import Lease
 from agent.models import Conversation, Cursor
 
 CURSOR = re.compile(r"(?<![a-z0-9])c?(\d{1,9})\b", re.IGNORECASE)
+OUTLINE_TOKENS, HEADING_TOKENS = 2_500, 90
 CURSOR_ROOM = "\ncursor=c00000"  # stands in while a page is being fitted
 
 
@@ -54,6 +56,11 @@ class Workspace:
     def fits_whole(self, text: str) -> bool:
         """Whether a value is shown as it is, rather than as a preview and a handle."""
         return self.fits(text, self.limits.handle_threshold)
+
+    def outline(self, value: Any) -> str:
+        """The preview of a handle, leaving room for the line that names it."""
+        tokens = min(self.budget, self.limits.handle_threshold, OUTLINE_TOKENS)
+        return outline(value, tokens - HEADING_TOKENS, self.scale)
 
     def cursor_line(self, tool: str, place: dict[str, Any]) -> str:
         conversation_id, text = self.handles.conversation_id, json.dumps(place)

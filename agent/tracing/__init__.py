@@ -45,7 +45,9 @@ def _deliver(turn: Run, companion: Project) -> None:
 
     endpoint = settings.SELF_TRACING_ENDPOINT
     for body in export_requests(turn):
-        ingest.store(companion.pk, [each for each in otlp.read_protobuf(body) if isinstance(each, SpanRecord)])
+        ingest.store(
+            companion.pk, [each for each in otlp.read_protobuf(body) if isinstance(each, SpanRecord)]
+        )
         if endpoint and not _export(endpoint, body):
             endpoint = ""  # a dead endpoint holds a worker up once a turn, not once a batch
 

@@ -130,7 +130,9 @@ def _message(reply: Item) -> str:
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for call in reply.calls
     ]
-    return compact_json({"role": "assistant", "content": reply.text} | ({"tool_calls": calls} if calls else {}))
+    return compact_json(
+        {"role": "assistant", "content": reply.text} | ({"tool_calls": calls} if calls else {})
+    )
 
 
 def _tool_calls(events: list[Event], times: dict[int, datetime], parent: Activity) -> Iterator[Activity]:

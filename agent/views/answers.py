@@ -22,7 +22,11 @@ def render_answer(text: str, slug: str, verified: Mapping[str, bool]) -> SafeStr
     """An id that `verified` does not mention, as in an answer still being written, stays plain."""
     blocks = MARKDOWN.parse(text)
     for block in blocks:
-        if block.children:
+        if block.type in ("fence", "code_block"):
+            pieces = list(_split(Token("text", "", 0, content=block.content), slug, verified))
+            code = MARKDOWN.renderer.render([Token("inline", "", 0, children=pieces)], MARKDOWN.options, {})
+            block.type, block.content = "html_block", f"<pre><code>{code}</code></pre>"
+        elif block.children:
             block.children = list(_with_citations(block.children, slug, verified))
     html = MARKDOWN.renderer.render(blocks, MARKDOWN.options, {})
     return mark_safe(nh3.clean(html, tags=TAGS, attributes=ATTRIBUTES, url_schemes={"http", "https"}))

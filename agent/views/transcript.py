@@ -45,7 +45,7 @@ class ToolUse:
 
     @property
     def failed(self) -> bool:
-        return self.result is not None and self.result.text.startswith("Error: ")
+        return self.result is not None and self.result.is_error
 
     @property
     def preview(self) -> Preview | None:

@@ -7,7 +7,14 @@ VERIFIED = {REAL: True, FAKE: False}
 
 
 @pytest.mark.parametrize(
-    "written", [REAL, f"`{REAL}`", f"**{REAL.upper()}**", f"[{REAL}](https://example.com/x)"]
+    "written",
+    [
+        REAL,
+        f"`{REAL}`",
+        f"\n```\n<b> {REAL}\n```\n",
+        f"**{REAL.upper()}**",
+        f"[{REAL}](https://example.com/x)",
+    ],
 )
 def test_a_span_id_becomes_a_link_however_it_is_written(written):
     html = render_answer(f"See {written}.", "shop", VERIFIED)

@@ -142,7 +142,7 @@ def test_a_mistake_says_how_to_mend_the_call_and_no_tool_writes(connect):
     assert "status" in client.call("query_spans", filter="statsu = error")
     assert "span_id is missing" in client.call("get_span")
     assert "There is no tool annotate_spans" in client.call("annotate_spans", span_ids=[span_id(1)])
-    for odd in ("\0", "x" * 300_000, ["shop"], {"a": 1}, 10**30):
+    for odd in ("\0", "x" * 300_000, ["x"], {"a": 1}, 10**30):
         assert client.call("get_span", span_id=odd).startswith("Error: ")
         assert len(client.call("query_spans", project=odd)) < 1_000
 

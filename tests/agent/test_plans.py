@@ -63,3 +63,9 @@ def test_at_its_limit_a_turn_gives_its_best_answer_and_says_that_it_stopped_earl
     turn = chat.ask("Go", call("query_spans"), call("aggregate_spans"), "Half of it.")
     assert turn.answer == f"Half of it.\n\n*Stopped early: the limit of {reason} was reached.*"
     assert chat.model.requests[-1]["tool_choice"] == "none"
+
+
+def test_a_call_repeated_within_one_reply_or_between_new_work_is_no_circle(chat):
+    again = call("query_spans")
+    work = [reply for n in range(4) for reply in (again, call("aggregate_spans", filter=f"tokens > {n}"))]
+    assert chat.ask("Go", again * 5, *work, "Done.").answer == "Done."

@@ -83,7 +83,7 @@ def test_classification_stores_model_labelled_annotations_and_reports_exact_cove
     chat.ask("Topics?")
     report = last(chat.model.requests[-1])
     assert report.startswith("Of 120 spans: 120 labelled, 0 failed, 0 not reached.")
-    assert "delivery | 80 |" in report and "billing | 40 |" in report
+    assert all(f"\n{row} |" in report for row in ["delivery | 79", "billing | 40", "mine | 1"])
     assert query.count(chat.project.id, "annotation.topic = billing") == 40
     assert Annotation.objects.filter(model="openai:scripted").count() == 119
 
@@ -152,3 +152,13 @@ def test_annotating_writes_the_spans_that_exist_and_names_the_rest(chat):
     assert list(Annotation.objects.values_list("label", "note", "model").distinct()) == [
         ("timeout", "Seen twice.", "openai:scripted")
     ]
+
+
+def test_long_labels_in_a_small_window_make_batches_smaller_and_overflow_nothing(chat):
+    chat.window(4_096)
+    labels = [f"{'分类' * 6}{n}" for n in range(20)]
+    asked = call("classify_spans", filter="refund", name="t", question="主题是什么" * 20, labels=labels)
+    parent, labeller = in_order(asked, "Done."), label_by(lambda row: labels[0])
+    chat.model.respond = lambda r: (labeller if tool_names(r) == ["label_spans"] else parent)(r)
+    assert chat.ask("Topics?").classifications.get().labelled == 40
+    assert not chat.model.refusals

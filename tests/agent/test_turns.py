@@ -1,7 +1,9 @@
 import json
 import threading
+from datetime import timedelta
 
 import pytest
+from django.db.models import F
 
 from agent import log, runs, turns
 from agent.context.view import fold
@@ -215,6 +217,33 @@ def test_stop_between_a_call_and_its_result_leaves_a_legal_history(chat):
     runs.advance(turn.id)
     turns.cancel(turn)
     assert (chat.ask("Again", "Here.").answer, chat.model.refusals) == ("Here.", [])
+
+
+def test_a_question_stopped_before_its_first_step_is_still_heard(chat):
+    turns.cancel(chat.start("My order is ZX-991"))
+    chat.ask("Try again", "Here.")
+    assert said(chat.model.requests[0]).endswith("My order is ZX-991\nTry again")
+
+
+def test_a_window_that_was_only_guessed_expires(chat):
+    chat.window(128_000)
+    assert chat.ask("Hi", Fault.http(413), "Hello.").limits["window"] < 128_000
+    LearnedWindow.objects.update(expires=F("expires") - timedelta(hours=2))
+    assert chat.ask("Hi", "Hello.").limits["window"] == 128_000
+
+
+def test_results_too_many_to_fit_leave_a_pointer(chat, spans):
+    chat.window(4_096)
+    chat.ask("Open all", [("get_span", {"span_id": span_id(n)}) for n in range(1, 41)], "Done.")
+    assert "json_id=j0]" in last(chat.model.requests[-1]) and not chat.model.refusals
+
+
+def test_recall_by_words_works_on_text_without_spaces(chat):
+    hooks = [manager("SlidingWindowManager", max_messages=1), manager("RecallManager", recent=0)]
+    ContextTemplate.objects.create(name="short", hooks={"pre_llm": hooks})
+    for question in ["今天天气很好。" * 60 + "请记住仓库在墨尔本。" + "午饭来晚了。" * 30, "仓库在哪里"]:
+        chat.ask(question, "好", template_name="short")
+    assert "仓库在墨尔本" in said(chat.model.requests[-1])
 
 
 def test_one_user_can_run_only_so_many_turns(chat):

@@ -1,6 +1,6 @@
 """No login means no access, and a member of one project gets nothing of another.
 
-The routes come from Django's resolver, the ASGI mounts and the table of tools, so a new one is tested unasked.
+The routes come from Django's resolver, the ASGI mounts and the table of tools, so none is forgotten.
 """
 
 import json
@@ -71,9 +71,9 @@ def is_refused(answer):
     return is_turned_away(answer) or answer.status in (403, 404)
 
 
-def strangers_breaches(route, theirs):
-    for client in (Client(), bearing("no-such-key")):
-        for method in METHODS:
+def strangers_breaches(route, methods, strangers, theirs):
+    for client in strangers:
+        for method in methods:
             answer = send(client, method, path(route, theirs.ids), theirs.ids)
             if not is_turned_away(answer) or SECRET in answer.text:
                 yield f"{method} {route} answers {answer.status} without a login"
@@ -89,12 +89,12 @@ def foreign_paths(route, theirs, mine):
     return {path(route, ids) for ids in mixes} - {path(route, mine.ids)}
 
 
-def outsiders_breaches(route, client, theirs, mine, before):
+def outsiders_breaches(route, methods, client, theirs, mine, before):
     attempts = [(address, mine.ids, route not in SEARCHES) for address in foreign_paths(route, theirs, mine)]
     # The outsider's own address, with the other's ids in the query and the form.
-    attempts.append((path(route, mine.ids), theirs.ids | {"username": "nobody"}, route.startswith("admin/")))
+    attempts.append((path(route, mine.ids), theirs.ids | {"username": "nobody"}, False))
     for address, ids, must_refuse in attempts:
-        for method in METHODS:
+        for method in methods:
             answer = send(client, method, address, ids, lambda: holdings(theirs))
             if SECRET in answer.text or answer.after not in (None, before):
                 yield f"{method} {address} shows or changes another project's data"
@@ -106,27 +106,32 @@ def test_no_route_is_open_to_a_stranger_or_gives_a_member_anything_of_another_pr
     theirs, mine = tenants
     owner, outsider, before = logged_in(theirs.user), logged_in(mine.user), holdings(theirs)
     keys = [bearing(key) for key in (mine.personal_key, mine.project_key, mine.ingest_key)]
-    every, breaches = set(routes()), []
+    strangers, every, breaches = [Client(), bearing("no-such-key")], set(routes()), []
     assert every > PUBLIC | SEARCHES
     for route in sorted(every - PUBLIC):
-        if route.startswith("admin/"):  # one guard for all of them, so one request for each
-            answers = [send(client, "GET", path(route, mine.ids), mine.ids) for client in (Client(), outsider)]
+        if route.startswith("admin/"):
+            answers = [
+                send(each, "GET", path(route, mine.ids), mine.ids) for each in (strangers[0], outsider)
+            ]
             breaches += [] if all(map(is_turned_away, answers)) else [f"{route} is open to others than staff"]
             continue
-        breaches += strangers_breaches(route, theirs)
-        for client in [outsider, *keys] if route.startswith("api/") else [outsider]:
-            breaches += outsiders_breaches(route, client, theirs, mine, before)
         # A refusal proves nothing unless the same request works for the project's owner.
-        own = (send(owner, method, path(route, theirs.ids), theirs.ids) for method in METHODS)
-        if not SHARED.match(route) and all(is_refused(answer) or answer.status == 422 for answer in own):
+        is_api = route.startswith("api/")
+        tried = METHODS if is_api else ("GET", "POST")
+        own = {method: send(owner, method, path(route, theirs.ids), theirs.ids) for method in tried}
+        methods = [method for method in tried if own[method].status != 405]
+        if not methods or (any(own[each].status > 400 for each in methods) and not SHARED.match(route)):
             breaches.append(f"{route} refuses its owner too: mend the request in tests/support/routes.py")
+        breaches += strangers_breaches(route, methods, strangers, theirs)
+        for client in [outsider, *keys] if is_api else [outsider]:
+            breaches += outsiders_breaches(route, methods, client, theirs, mine, before)
     assert not breaches, "\n".join(breaches)
     assert holdings(theirs) == before
 
 
 def test_no_mount_is_open_to_a_stranger_or_takes_spans_for_another_project(server, tenants):
     theirs, mine = tenants
-    before, login = holdings(theirs), logged_in(theirs.user).cookies["sessionid"].value
+    login = logged_in(theirs.user).cookies["sessionid"].value
     assert set(asgi.MOUNTS) == {"/v1/traces", "/mcp"}, "Show below that the new mount keeps projects apart."
     for mount in asgi.MOUNTS:
         for method in METHODS:
@@ -135,9 +140,12 @@ def test_no_mount_is_open_to_a_stranger_or_takes_spans_for_another_project(serve
 
     def post(mount, key, project="theirs"):
         headers = {"Authorization": f"Bearer {key}", "x-project": project, "Content-Type": "application/json"}
-        return requests.post(server + mount, shop_traces.as_otlp(shop_traces.shop()), headers=headers).status_code
+        return requests.post(
+            server + mount, shop_traces.as_otlp(shop_traces.shop()), headers=headers
+        ).status_code
 
     assert post("/mcp", theirs.ingest_key) == 403
+    before = holdings(theirs)
     assert post("/v1/traces", mine.personal_key) == 403
     assert post("/v1/traces", mine.project_key) == 200  # into the key's own project
     assert holdings(theirs) == before

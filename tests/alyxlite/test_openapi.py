@@ -1,5 +1,6 @@
 """The API keeps to its own description, whatever it is sent."""
 
+import json
 import subprocess
 import sys
 
@@ -7,7 +8,6 @@ import pytest
 import requests
 
 from alyxlite.api import api
-from tests.support.scripts import in_order
 from tests.support.tenants import tenant
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
@@ -19,14 +19,15 @@ def shop(transactional_db, model, settings):
     shop = tenant(model, "shop", 0x100, "kettle")
     shop.user.is_superuser = True  # so that the routes for admins get past their refusal
     shop.user.save()
-    model.respond = in_order()
     return shop
 
 
 def fuzz(server, shop, folder, examples, *options):
     """Mostly with ids that exist. Deleting goes last and apart, or little else would find them."""
     names = ("slug", "span_id", "trace_id", "conversation_id", "turn_id", "call_id", "upload_id")
-    known = "".join(f'[dictionaries.{name}]\nvalues = ["{shop.ids[name]}"]\n' for name in names)
+    known = "".join(
+        f"[dictionaries.{name}]\nvalues = [{json.dumps(shop.ids[name], default=str)}]\n" for name in names
+    )
     bound = "".join(f'"path.{name}" = {{ dictionary = "{name}", probability = 0.8 }}\n' for name in names)
     (folder / "schemathesis.toml").write_text(f"{known}[parameters]\n{bound}")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server}/api/v1/openapi.json", *options]
@@ -38,7 +39,8 @@ def fuzz(server, shop, folder, examples, *options):
 
 
 def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(server, shop, tmp_path):
-    fuzz(server, shop, tmp_path, 8, "--phases", "examples,fuzzing")
+    fuzz(server, shop, tmp_path, 6, "--phases", "examples,fuzzing", "--exclude-method", "DELETE")
+    fuzz(server, shop, tmp_path, 6, "--phases", "fuzzing", "--include-method", "DELETE")
 
 
 @pytest.mark.slow
@@ -55,7 +57,9 @@ def test_every_operation_and_parameter_is_described():
     for operation in operations:
         assert operation["description"] and operation["tags"], operation["operationId"]
         assert all(each["description"] for each in operation.get("parameters", [])), operation["operationId"]
-        assert all(set(each) <= set(schema["components"]["securitySchemes"]) for each in operation["security"])
+        assert all(
+            set(each) <= set(schema["components"]["securitySchemes"]) for each in operation["security"]
+        )
 
 
 def test_a_bad_field_is_named_in_a_sentence(server, shop):

@@ -120,9 +120,7 @@ def crowd() -> Iterator[Figure]:
     with _running(32_000) as (stack, model), ThreadPoolExecutor(21) as pool:
         slug = send(stack, _orders(300))
         model.respond = _slowly(_look_then_answer)
-        ingest = pool.submit(
-            workload.send, files, f"{stack.url}/v1/traces", {"Authorization": f"Bearer {stack.key}"}
-        )
+        ingest = pool.submit(workload.send, files, stack.url, {"Authorization": f"Bearer {stack.key}"})
         began = time.perf_counter()
         turns = list(pool.map(lambda _: Talk(stack, slug).ask("What ran?"), range(20)))
         seconds, during = time.perf_counter() - began, not ingest.done()

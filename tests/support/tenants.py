@@ -29,7 +29,9 @@ def tenant(model, slug, number, words):
     project = access.project_for_writing(access.Principal(user), slug)
     project.memberships.create(user=(fellow := User.objects.create_user(f"{words}-member")))
     said = {"name": words, "input": words, "output": words, "session": f"session-{number}", "user": words}
-    spans = [record(number + n, kind="llm", trace=number + n, attributes={words: words}, **said) for n in (0, 1)]
+    spans = [
+        record(number + n, kind="llm", trace=number + n, attributes={words: words}, **said) for n in (0, 1)
+    ]
     ingest.store(project.id, spans)
     annotations.write(project.id, "topic", [annotations.Label(trace_id(number), span_id(number), words)])
 
@@ -56,6 +58,7 @@ def tenant(model, slug, number, words):
         "run_id": Run.objects.get(parent=turn).id,
         "call_id": turn.calls.latest("id").id,
         "seq": turn.entries.latest("seq").seq,
+        "json_id": "j1",
         "before": 2,
         "number": 1,
         "upload_id": uploads.accept(project, user, ContentFile(b"{}", f"{words}.json")).id,

@@ -1,5 +1,7 @@
 """The default way to make room: rare, deep and lossless, with the user's words the last to leave."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from agent.context import shrinking
@@ -18,9 +20,8 @@ class PruningManager(Manager):
     low_mark: int | None = Field(None, ge=5, le=95)
 
     def propose(self, view: View, host: Host) -> Edit | None:
-        limits, draft = host.limits, shrinking.Draft(view, host)
-        high = limits.room * (self.high_mark or limits.high_mark) // 100
-        low = min(high, limits.room * (self.low_mark or limits.low_mark) // 100)
+        limits = replace(host.limits, **self.model_dump(include={"high_mark", "low_mark"}, exclude_none=True))
+        high, low, draft = limits.high_tokens, limits.low_tokens, shrinking.Draft(view, host)
         if draft.tokens <= high:
             return None
         rule = f"{draft.tokens:,} tokens passed the high mark of {high:,}"

@@ -3,13 +3,14 @@
 from pydantic import Field
 
 from agent.context.cutting import excerpt, one_line
-from agent.context.events import Item, as_text, entry_handle, speaker
+from agent.context.events import Item, as_text, speaker
 from agent.context.host import Host
 from agent.context.managers.base import Manager
-from agent.context.managers.deduplication import signature
+from agent.context.tokens import Scale
 from agent.context.view import View, total_size
 
 HEADING = "Recalled from earlier in this conversation:"
+NARROWEST = 60  # characters
 CONCLUSIONS = ("delegate", "diagnose_trace", "classify_spans")
 
 
@@ -24,11 +25,13 @@ def importance(item: Item) -> float:
     return 0.1 if item.kind == "plan" else 0.3
 
 
-def recalled_line(item: Item, query: str, width: int) -> str:
+def recalled_line(item: Item, query: str, tokens: int, scale: Scale) -> str:
     """One step, marked with where it came from and, if it is cut, where the rest is."""
-    text = one_line(as_text(item))
-    rest = f" json_id={item.json_id or entry_handle(item.seq)}" if len(text) > width or item.json_id else ""
-    return f"- turn {item.turn}, {speaker(item)}: {excerpt(text, query, width)}{rest}"
+    text, width = one_line(as_text(item)), max(NARROWEST, scale.most_chars(tokens))
+    while not scale.fits(shown := excerpt(text, query, width), tokens) and width > NARROWEST:
+        width = max(NARROWEST, width * 3 // 4)
+    rest = f" json_id={item.handle}" if shown != text or item.json_id else ""
+    return f"- turn {item.turn}, {speaker(item)}: {shown}{rest}"
 
 
 class RecallManager(Manager):
@@ -44,7 +47,7 @@ class RecallManager(Manager):
             return None
         recalls = [item for item in view.items if item.kind == "recall"]
         budget = min(self.max_tokens or host.limits.recall_tokens, host.limits.room // 4)
-        width = max(120, host.scale.most_chars(budget) // 4)
+        share = max(40, budget // 3)
         budget -= host.scale.ceiling(total_size(item for item in recalls if item.turn == question.turn))
 
         present = {item.seq for item in view.items if item.state != "masked"}
@@ -52,12 +55,12 @@ class RecallManager(Manager):
         found += host.important(self.importance_above, self.recent, present)
 
         seen = {seq for item in recalls for seq in item.sources}
-        calls = {signature(item.call) for item in view.items if item.call and item.seq in present}
+        calls = {item.call.signature for item in view.items if item.call and item.seq in present}
         lines: dict[int, str] = {}
         for item in found:
-            if item.seq in seen or item.seq in lines or (item.call and signature(item.call) in calls):
+            if item.seq in seen or item.seq in lines or (item.call and item.call.signature in calls):
                 continue
-            line = recalled_line(item, question.text, width // 2 if item.call else width)
+            line = recalled_line(item, question.text, share // 3 if item.call else share, host.scale)
             if host.scale.fits("\n".join([HEADING, *lines.values(), line]), budget):
                 lines[item.seq] = line
         if not lines:

@@ -9,7 +9,9 @@ from agent.context.events import WHOLE_LOG, Edit, Item
 from agent.context.host import Host
 from agent.context.limits import Limits
 from agent.context.managers.base import Manager, older_than
-from agent.context.view import View
+from agent.context.view import View, total_size
+
+MOST_GROWTH = 100  # tokens by which a summary may exceed what it replaces: its heading, on short messages
 
 
 def summary_tokens(limits: Limits) -> int:
@@ -30,6 +32,8 @@ class Summariser(Manager):
         text = fit(text, summary_tokens(host.limits), host.scale)
         text = f"Summary of earlier messages (whole in json_id={WHOLE_LOG}):\n{text}"
         summary = Item("note", "summary", text, "summary").measured(host.scale)
+        if host.scale.estimate(summary.size - total_size(older)) > MOST_GROWTH:
+            return None
         return Edit(rule, removed=tuple(item.seq for item in older), summary=summary)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 
 from agent.evals.cases import SPAN_IDS, Case, Exchange, Use, use
@@ -21,15 +22,20 @@ def follow_ups(shop: Shop, seed: int, turns: int) -> Iterator[Case]:
     slowest = max(shop.where(kind="retriever"), key=lambda span: span.ms)
     by_latency = use("query_spans", filter="kind = retriever", sort="-latency")
 
+    routine = _routine(shop, random)
+
+    def told(aside: str) -> Exchange:
+        exchange = next(routine)
+        return replace(exchange, question=f"{aside} {exchange.question}")
+
     planted = {  # by the tenth of the conversation in which each is said
-        0: _told(f"I am working on the failing tool, under ticket {ticket}."),
-        1: _told(f"My patch is on the branch {branch}. A colleague's billing work is {other_ticket}."),
+        0: told(f"I am working on the failing tool, under ticket {ticket}."),
+        1: told(f"My patch is on the branch {branch}. A colleague's billing work is {other_ticket}."),
         2: _opened(opened),
         3: Exchange("Which retrieval was the slowest?", f"The slowest was span {slowest.id}.", (by_latency,)),
-        5: _told(f"If anything breaks, the on-call engineers read the channel {channel}."),
-        6: _told(f"I have moved my patch to the branch {new_branch}."),
+        5: told(f"If anything breaks, the on-call engineers read the channel {channel}."),
+        6: told(f"I have moved my patch to the branch {new_branch}."),
     }
-    routine = _routine(shop, random)
     places = {tenth * turns // 10: exchange for tenth, exchange in planted.items()} | {
         turns - 1: _opened(latest)
     }
@@ -53,10 +59,6 @@ def follow_ups(shop: Shop, seed: int, turns: int) -> Iterator[Case]:
     yield case(
         "last-result", "And what is its tracking id?", right, "tracking", use("get_span", span_id=latest.id)
     )
-
-
-def _told(statement: str) -> Exchange:
-    return Exchange(statement, "Noted.")
 
 
 def _opened(span: Span) -> Exchange:

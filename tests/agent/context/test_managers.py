@@ -247,3 +247,12 @@ def test_a_bad_template_names_the_field(body, field):
     with pytest.raises(templates.TemplateError) as refusal:
         templates.parse(body)
     assert str(refusal.value).split(": ")[0].endswith(field)
+
+
+def test_a_failed_repeat_does_not_take_the_place_of_a_good_result():
+    host = PureHost()
+    host.ask("look")
+    for text in ["rows " * 100, "Error: timed out"]:
+        host.use(text, arguments={"filter": "a"})
+    host.prepare()
+    assert not host.edits

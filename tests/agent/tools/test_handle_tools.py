@@ -91,3 +91,10 @@ def test_jq_sees_neither_the_environment_nor_files(use, handle, monkeypatch, tmp
 )
 def test_a_program_past_a_limit_is_stopped_with_a_message(use, handle, program, limits, message):
     assert message in use("jq", json_id=handle, program=program, limits=limits)
+
+
+def test_escapes_and_hidden_errors_do_not_hide_json_in_strings(project, use):
+    ingest.store(project.id, [record(1, output="city 東京"), record(2, output=json.dumps({"city": "東京"}))])
+    handle = handle_in(use("fetch_spans"))
+    assert use("grep", json_id=handle, pattern="東京").startswith("2 matches")
+    assert use("jq", json_id=handle, program='map(select(.output.city? == "東京")) | length') == "1"

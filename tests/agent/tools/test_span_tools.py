@@ -101,7 +101,7 @@ def test_aggregates_are_exact_and_many_groups_go_behind_a_handle(project, use):
     ingest.store(
         project.id, [record(n, kind="llm", usage=(10, 1), name=f"n{n % 900}") for n in range(1, 1_001)]
     )
-    assert use("aggregate_spans", metrics="count, sum(tokens)").endswith("count | sum(tokens)\n1000 | 11000")
+    assert use("aggregate_spans", metrics="count, sum(tokens)").endswith("count = 1000\nsum(tokens) = 11000")
     grouped = use("aggregate_spans", group_by="name")
     assert "of 900 groups shown" in grouped
     assert use("jq", json_id=handle_in(grouped), program="map(.count) | add") == "1000"

@@ -18,6 +18,9 @@ def messages(record: SpanRecord) -> tuple[list[Attributes], list[Attributes]]:
             inputs.append({"role": _ROLES[name], **_body(attributes)})
         elif name == "gen_ai.choice":
             outputs.append({"role": "assistant", **_choice(_body(attributes))})
+        elif body := scalars.mapping(attributes.get("body")):  # as AWS's distribution logs a whole call
+            inputs += scalars.objects(scalars.mapping(body.get("input")).get("messages"))
+            outputs += scalars.objects(scalars.mapping(body.get("output")).get("messages"))
     return inputs, outputs
 
 

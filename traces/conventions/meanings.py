@@ -33,7 +33,7 @@ def meaning(record: SpanRecord) -> Meaning:
         for event in record.events:
             found = _fields(scalars.mapping(event.get("attributes")), _IN_EVENTS) | found
     get = found.get
-    kind = get("kind") or _implied_kind(found, attributes)
+    kind = get("kind") or _implied_kind(found, record)
     if "input" not in found or "output" not in found:
         _add_spread_content(found, record, kind)
     counts = _usage(found, attributes, kind)
@@ -110,10 +110,13 @@ def _fields(attributes: Attributes, readers: _Readers = _READERS) -> dict[str, A
     return found
 
 
-def _implied_kind(found: dict[str, Any], attributes: Attributes) -> str:
+def _implied_kind(found: dict[str, Any], record: SpanRecord) -> str:
+    attributes = record.attributes
     operation = attributes.get("operation.name")
     if isinstance(operation, str) and operation.startswith("ai."):  # Vercel, before ai.operationId
         return _kind(operation.partition(" ")[0]) or "other"
+    if (word := record.name.partition(" ")[0]) in names.NAMED_OPERATIONS:
+        return names.KINDS[word]
     if "gen_ai.tool.name" in attributes or "tool.name" in attributes:
         return "tool"
     if "embedding.model_name" in attributes:
@@ -122,7 +125,9 @@ def _implied_kind(found: dict[str, Any], attributes: Attributes) -> str:
         return "llm"
     if "gen_ai.agent.name" in attributes or "agent_name" in attributes:
         return "agent"
-    return "llm" if "prompt_tokens" in found or "completion_tokens" in found else "other"
+    # Usage on a span that says it is of some other kind is a sum of the calls below it.
+    has_usage = "prompt_tokens" in found or "completion_tokens" in found
+    return "llm" if has_usage and attributes.keys().isdisjoint(names.NAMES["kind"]) else "other"
 
 
 def _add_spread_content(found: dict[str, Any], record: SpanRecord, kind: str) -> None:
@@ -156,7 +161,9 @@ def _usage(found: dict[str, Any], attributes: Attributes, kind: str) -> usage.Us
         counts = usage.Usage(
             get("prompt_tokens"), get("completion_tokens"), get("cached_tokens"), get("cache_write_tokens")
         )
-        return usage.settle(counts, get("total_tokens"))
+        if counts.prompt or counts.completion or "usage" not in found:
+            # The bare name is Claude Code's, which counts as Anthropic's API does.
+            return usage.settle(counts, get("total_tokens"), is_apart="cache_creation_tokens" in attributes)
     if "usage" not in found and _leaves_usage_in_output(attributes, kind):
         return usage.in_response(parsed(get("output"))) or _UNKNOWN
     return get("usage", _UNKNOWN)

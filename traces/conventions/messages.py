@@ -63,11 +63,12 @@ def find(value: Any, role: str, depth: int = 0) -> list[Message]:
     for key in _HOLDERS:
         if key in value and (inner := find(value[key], role, depth + 1)):
             return opening + inner
-    prompt = first(value, "prompt", "input") if role == "user" else None
+    prompt = first(value, "prompt", "input", "contents") if role == "user" else None
     if isinstance(prompt, str) and ("prompt" in value or "model" in value):
         return [*opening, Message("user", prompt)]
-    if isinstance(value.get("text"), str) and ("finish_reason" in value or "generation_info" in value):
-        return [Message(role, value["text"])]
+    answer = value.get("text", value.get("message"))
+    if isinstance(answer, str) and ("finish_reason" in value or "generation_info" in value):
+        return _from_parts(role, _parts(answer), [])
     return []
 
 

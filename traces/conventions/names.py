@@ -4,10 +4,10 @@ NAMES: dict[str, tuple[str, ...]] = {
     "kind": (
         "openinference.span.kind",
         "ai.operationId",
-        "langfuse.observation.type",
         "mlflow.spanType",
         "langsmith.span.kind",
         "gen_ai.operation.name",
+        "langfuse.observation.type",  # Langfuse calls any span with a model a generation, agents too
         "llm.request.type",
         "traceloop.span.kind",
         "gen_ai.span.kind",
@@ -97,6 +97,8 @@ NAMES: dict[str, tuple[str, ...]] = {
         "ai.usage.inputTokens",
         "ai.usage.promptTokens",
         "llm.usage.prompt_tokens",
+        "gen_ai.response.prompt_tokens",
+        "input_tokens",
     ),
     "completion_tokens": (
         "llm.token_count.completion",
@@ -105,6 +107,8 @@ NAMES: dict[str, tuple[str, ...]] = {
         "ai.usage.outputTokens",
         "ai.usage.completionTokens",
         "llm.usage.completion_tokens",
+        "gen_ai.response.completion_tokens",
+        "output_tokens",
     ),
     "cached_tokens": (
         "llm.token_count.prompt_details.cache_read",
@@ -116,6 +120,7 @@ NAMES: dict[str, tuple[str, ...]] = {
         "gen_ai.usage.details.cache_read_input_tokens",
         "ai.usage.cachedInputTokens",
         "ai.usage.inputTokenDetails.cacheReadTokens",
+        "cache_read_tokens",
     ),
     "cache_write_tokens": (
         "llm.token_count.prompt_details.cache_write",
@@ -126,6 +131,8 @@ NAMES: dict[str, tuple[str, ...]] = {
         "gen_ai.usage.details.cache_write_tokens",
         "gen_ai.usage.details.cache_creation_input_tokens",
         "ai.usage.inputTokenDetails.cacheWriteTokens",
+        "gen_ai.usage.input_tokens.cache_write",
+        "cache_creation_tokens",
     ),
     "total_tokens": (
         "llm.token_count.total",
@@ -179,12 +186,15 @@ EMBEDDINGS = ("embedding.embeddings",)
 # Vercel's outer spans, which repeat the usage of their .doGenerate and .doStream calls.
 VERCEL_WRAPPERS = frozenset({"ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject"})
 
+# Operations that are told by the first word of a span's name where no attribute tells them.
+NAMED_OPERATIONS = frozenset({"call_llm", "execute_tool", "invoke_agent", "invoke_workflow", "conversation"})
+
 _KIND_WORDS = {
     "llm": "llm chat chat_model completion text_completion generate_content generation call_llm responses"
-    " dogenerate dostream",
+    " response completions dogenerate dostream",
     "tool": "tool execute_tool function ai.toolcall",
     "agent": "agent invoke_agent create_agent",
-    "chain": "chain workflow task invoke_workflow prompt parser ai.embed ai.embedmany "
+    "chain": "chain workflow task invoke_workflow conversation prompt parser ai.embed ai.embedmany "
     + " ".join(VERCEL_WRAPPERS).lower(),
     "retriever": "retriever retrieval",
     "embedding": "embedding embeddings embed doembed",

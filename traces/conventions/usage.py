@@ -18,11 +18,13 @@ _DETAILS = ("input_token_details", "input_tokens_details", "prompt_tokens_detail
 _CACHED = (
     *("cache_read", "cached_tokens", "cache_read_input_tokens", "cacheReadInputTokens"),
     *("input_cache_read", "input_cached_tokens", "input_cached", "cached_content_token_count"),
+    "prompt_details.cache_read",
 )
 _CACHE_WRITE = (
     *("cache_creation_input_tokens", "cacheWriteInputTokens", "input_cache_creation", "input_cache_write"),
-    "cache_creation",
+    *("prompt_details.cache_write", "cache_creation"),
 )
+_REASONING = ("thoughts_token_count", "completion_details.reasoning")
 _HOLDERS = ("usage_metadata", "usage", "token_usage", "tokenUsage")
 _WRAPPERS = (
     "generations",
@@ -54,7 +56,7 @@ def settle(usage: Usage, total: int | None, is_apart: bool = False) -> Usage:
     cache = (usage.cached or 0) + (usage.cache_write or 0)
     if not cache or usage.prompt is None:
         return usage
-    counted = usage.prompt + (usage.completion or 0)
+    counted = _counted(usage)
     if cache > usage.prompt or total == counted + cache or (is_apart and total != counted):
         return usage._replace(prompt=tokens(usage.prompt + cache))
     return usage
@@ -68,11 +70,17 @@ def from_object(value: Any) -> Usage | None:
     if usage.prompt is None and usage.completion is None:
         return None
     total = tokens(first(counts, *_TOTAL))
-    if "input" not in counts and "output" not in counts:
-        return settle(usage, total, is_apart="cache_read_input_tokens" in counts)
-    if total == (usage.prompt or 0) + (usage.completion or 0):
-        return settle(usage, total)
-    return usage._replace(prompt=_sum_of(counts, "input"), completion=_sum_of(counts, "output"))
+    is_langfuse = "input" in counts or "output" in counts
+    if is_langfuse and total != _counted(usage):
+        usage = usage._replace(prompt=_sum_of(counts, "input"), completion=_sum_of(counts, "output"))
+    reasoning = tokens(first(counts, *_REASONING))
+    if reasoning and total == _counted(usage) + reasoning:  # Gemini counts its thoughts apart
+        usage = usage._replace(completion=(usage.completion or 0) + reasoning)
+    return settle(usage, total, is_apart=not is_langfuse and "cache_read_input_tokens" in counts)
+
+
+def _counted(usage: Usage) -> int:
+    return (usage.prompt or 0) + (usage.completion or 0)
 
 
 def _sum_of(counts: Attributes, side: str) -> int | None:

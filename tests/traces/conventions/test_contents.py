@@ -174,3 +174,27 @@ def test_exceptions_are_taken_from_events():
     events = [("exception", {"exception.type": "KeyError", "exception.message": "'id'"})]
 
     assert shown({}, events).exceptions == (RaisedException("KeyError", "'id'", ""),)
+
+
+def test_a_bare_gemini_prompt_is_the_users_message():
+    found = shown({"input.value": '{"model": "m", "contents": "Weather?"}'})
+
+    assert found.input_messages == (Message("user", "Weather?"),)
+
+
+@pytest.mark.parametrize("message", ["Rain", '[{"text": "Rain"}]'])
+def test_the_answer_of_strands_as_langfuse_keeps_it_is_a_message(message):
+    found = shown({"output.value": json.dumps({"message": message, "finish_reason": "end_turn"})})
+
+    assert found.output_messages == (Message("assistant", "Rain"),)
+
+
+def test_one_event_may_hold_both_sides_of_a_call():
+    body = {"input": {"messages": OPENING}, "output": {"messages": [said("assistant", "Rain")]}}
+
+    found = shown({}, [("scope.name", {"body": body})])
+
+    assert (found.input_messages, found.output_messages) == (
+        CONVERSATION[:2],
+        (Message("assistant", "Rain"),),
+    )

@@ -116,3 +116,57 @@ def test_messages_spread_over_attributes_become_the_input_in_their_order():
 
 def test_a_span_of_no_convention_is_of_kind_other_with_all_else_unknown():
     assert meant({"http.method": "GET"}) == ("other", *[None] * 10, False)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"gen_ai.response.prompt_tokens": 100, "gen_ai.response.completion_tokens": 7},
+        {"input_tokens": 70, "output_tokens": 7, "cache_read_tokens": 20, "cache_creation_tokens": 10},
+        {"gen_ai.usage.input_tokens": 0, "langfuse.observation.usage_details": {"input": 100, "output": 7}},
+    ],
+    ids=["Semantic Kernel", "Claude Code", "a zero beside the real count"],
+)
+def test_usage_is_found_under_a_frameworks_own_names(attributes):
+    found = meant(attributes)
+
+    assert (found.kind, found.prompt_tokens, found.completion_tokens) == ("llm", 100, 7)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"input": 100, "output": 7, "prompt_details.cache_read": 80, "completion_details.reasoning": 4},
+        {"input": 20, "output": 7, "prompt_details.cache_read": 80},
+        {"input": 100, "output": 3, "prompt_details.cache_read": 80, "completion_details.reasoning": 4},
+        {
+            **{"prompt_token_count": 100, "cached_content_token_count": 80},
+            **{"candidates_token_count": 3, "thoughts_token_count": 4},
+        },
+    ],
+)
+def test_the_total_of_a_usage_object_shows_which_of_its_details_were_counted_apart(counts):
+    found = meant({"gen_ai.usage": counts | {"total": 107}})
+
+    assert (found.prompt_tokens, found.completion_tokens, found.cached_tokens) == (100, 7, 80)
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "kind"),
+    [
+        (
+            "span",
+            {"langfuse.observation.type": "generation", "gen_ai.operation.name": "invoke_agent"},
+            "agent",
+        ),
+        ("span", {"gen_ai.operation.name": "conversation", "gen_ai.request.model": "m"}, "chain"),
+        ("span", {"langfuse.observation.type": "span"}, "other"),
+        ("invoke_agent planner", {"gen_ai.request.model": "m"}, "agent"),
+    ],
+)
+def test_a_span_that_sums_the_calls_below_it_is_not_taken_for_a_call(name, attributes, kind):
+    assert meant(attributes | {"gen_ai.usage.input_tokens": 9}, name=name).kind == kind
+
+
+def test_an_operation_is_told_by_its_name_when_no_attribute_tells_it():
+    assert [meant({}, name=name).kind for name in ("execute_tool stock", "chat page")] == ["tool", "other"]

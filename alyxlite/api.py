@@ -5,6 +5,7 @@ from importlib.metadata import version
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
+from django.http.multipartparser import MultiPartParserError
 from django.views.defaults import page_not_found
 from ninja.errors import ValidationError
 
@@ -22,7 +23,13 @@ ROUTERS = [
     "traces.api.uploads.router",
     "traces.api.export.router",
 ]
-STATUS_OF_ERROR = {QueryError: 400, PermissionDenied: 403, Http404: 404, RequestDataTooBig: 413}
+STATUS_OF_ERROR = {
+    QueryError: 400,
+    PermissionDenied: 403,
+    Http404: 404,
+    RequestDataTooBig: 413,
+    MultiPartParserError: 400,
+}
 
 api = DescribedApi(title="alyxlite", version=version("alyxlite"), auth=AUTH, docs_decorator=guard_docs)
 for router in ROUTERS:

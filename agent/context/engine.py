@@ -13,7 +13,7 @@ from agent.context.view import is_legal
 
 logger = logging.getLogger(__name__)
 
-RESULTS_GONE = f"[Your last calls did not fit; make fewer at once. Their results are in json_id={WHOLE_LOG}]"
+RESULTS_GONE = f"[Your last calls left the context; make fewer at once. Results: json_id={WHOLE_LOG}]"
 
 
 def prepare(host: Host, template: Template, plan: str = "") -> None:

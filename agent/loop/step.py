@@ -23,10 +23,8 @@ INSTRUCTIONS_SHARE = 4  # an assistant's instructions take at most a quarter of 
 def system_prompt(instructions: str, depth: int, limits: Limits, scale: Scale) -> str:
     """The same bytes at every call, so it must not depend on what calibration has learned."""
     parts = [prompt("system_compact" if limits.compact or depth else "system"), prompt("filters")]
-    if (
-        limits.compact
-    ):  # a small window mostly means a small model, which learns more from these than from rules
-        parts.append(prompt("examples"))
+    if limits.compact:  # a small window mostly means a small model, which needs to be told what to call
+        parts.append(prompt("hints"))
     if depth:
         parts.append(prompt("subagent", words=limits.finding_tokens // 2))
     if instructions:

@@ -37,7 +37,8 @@ STARTING: list[Tool] = [delegate.delegate, delegate.diagnose_trace, classify.cla
 OTHERS: list[Tool] = [recall.recall, plan.todo_write, plan.todo_update, annotate.annotate_spans]
 
 TOOLS = {tool.__name__: tool for tool in READING + OTHERS + STARTING}
-COMPACT = ("query_spans", "aggregate_spans", "get_span", "fetch_spans", "jq", "grep")
+# A small model reaches for the first tool that it is shown, and most questions ask for a figure.
+COMPACT = ("aggregate_spans", "query_spans", "get_span", "fetch_spans", "jq", "grep")
 
 
 def chosen_names(text: str) -> list[str]:
@@ -54,7 +55,7 @@ def allowed(limits: Limits, depth: int) -> list[str]:
 def offered(limits: Limits, depth: int) -> list[str]:
     """What a run is shown. A small window has no room for every definition."""
     names = allowed(limits, depth)
-    return [name for name in names if name in COMPACT] if limits.compact and not limits.tools else names
+    return [name for name in COMPACT if name in names] if limits.compact and not limits.tools else names
 
 
 def definition(name: str, *, brief: bool = False) -> Definition:
@@ -62,7 +63,9 @@ def definition(name: str, *, brief: bool = False) -> Definition:
     return {
         "name": name,
         "description": words["brief" if brief else "description"],
-        "parameters": arguments.schema(TOOLS[name], {} if brief else words.get("arguments", {})),
+        "parameters": arguments.schema(
+            TOOLS[name], words.get("brief_arguments" if brief else "arguments", {})
+        ),
     }
 
 

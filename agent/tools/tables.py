@@ -1,5 +1,6 @@
 """query_spans and aggregate_spans: the index of a project, and exact figures over it."""
 
+import re
 from typing import Any
 
 from agent.context import table
@@ -10,6 +11,9 @@ from agent.tools.workspace import CURSOR_ROOM, Output, ToolError, Workspace
 from traces import query
 
 MOST_GROUPS = 10_000
+COMPACT_GROUPS = 20  # shown in a small window; the rest are behind a handle
+BARE_STATISTIC = re.compile(r"(?<![^,])\s*(p\d\d|median|avg|mean|average)\s*(?=,|$)", re.IGNORECASE)
+A_CURSOR = re.compile(r"c\d|^\s*[1-9]\d{0,5}\s*$", re.IGNORECASE)
 ROW_TOKENS = 25  # no row is smaller, so there is no use in reading more than the budget over this
 OWN_COLUMNS = {"span_id", "trace_id", "name", "kind", "status", "status_message", "start", "latency"}
 OWN_COLUMNS |= {"model", "tokens", "cost", "session", "user", "service", "input", "output", "*"}
@@ -26,6 +30,7 @@ def query_spans(
 ) -> Output:
     extra = [column for column in columns or [] if column.lower() not in OWN_COLUMNS]
     place: dict[str, Any] = {"filter": filter, "sort": sort, "columns": extra, "after": None, "seen": 0}
+    cursor = cursor if A_CURSOR.search(cursor) else ""  # a small model fills in every argument
     if cursor:
         place = space.place("query_spans", cursor)
         if filter not in ("", place["filter"]) or sort not in ("", place["sort"]):
@@ -72,35 +77,43 @@ def _nothing_found(space: Workspace) -> str:
     return f"The project has {totals.spans} spans, from {figure(totals.first)} to {figure(totals.last)}."
 
 
-def aggregate_spans(space: Workspace, filter: str = "", group_by: str = "", metrics: str = "count") -> Output:
-    found = query.aggregate(space.project_id, filter, group_by, metrics, MOST_GROUPS)
+def aggregate_spans(space: Workspace, metrics: str = "count", filter: str = "", group_by: str = "") -> Output:
+    """The figures over all the spans come first, so that nobody has to add groups up."""
+    metrics = BARE_STATISTIC.sub(r"\1(latency)", metrics)
+    [overall] = query.aggregate(space.project_id, filter, "", metrics).rows
     over = f"spans that match {cut_middle(one_line(filter), 200)}" if filter.strip() else "all spans"
-    if not found.rows:
-        return Output(f"There are no {over}.")
-    names = list(found.rows[0])
-    units = " Latency is in ms." if any("latency" in name or "duration" in name for name in names) else ""
-    heading = f"Over {over}{f', {found.total_groups} groups' if group_by.strip() else ''}.{units}"
-    width = space.limits.cell_chars
+    units = " (latency in ms)" if any("latency" in name or "duration" in name for name in overall) else ""
+    figures = [f"{name} = {_cell(value, space.limits.cell_chars)}" for name, value in overall.items()]
+    heading = "\n".join([f"Over {over}{units}:", *figures])
     if not group_by.strip():
-        return Output(
-            "\n".join([heading, *(f"{name} = {_cell(found.rows[0][name], width)}" for name in names)])
+        return Output(heading)
+    try:
+        return _grouped(
+            space, heading, query.aggregate(space.project_id, filter, group_by, metrics, MOST_GROUPS)
         )
-    lines = [table.SEPARATOR.join(_cell(row[name], width) for name in names) for row in found.rows]
+    except query.QueryError as error:
+        return Output(f"{heading}\nThey could not be grouped. {error}")
 
-    def text(count: int, footer: str = "") -> str:
-        return "\n".join([heading, table.SEPARATOR.join(names), *lines[:count]]) + footer
+
+def _grouped(space: Workspace, heading: str, found: query.Aggregate) -> Output:
+    if not found.rows:
+        return Output(heading)
+    names, width = list(found.rows[0]), space.limits.cell_chars
+    lines = [table.SEPARATOR.join(_cell(row[name], width) for name in names) for row in found.rows]
+    head = [heading, f"By {names[0]}, in {found.total_groups} groups:", table.SEPARATOR.join(names)]
+    most = min(len(lines), COMPACT_GROUPS if space.limits.compact else MOST_GROUPS)
 
     is_cut = any(len(figure(value)) > width for row in found.rows for value in row.values())
-    if len(lines) == found.total_groups and not is_cut and space.fits(text(len(lines))):
-        return Output(text(len(lines)))
-    json_id = space.handles.put(found.rows, f"aggregate_spans by {group_by}")
+    if most == found.total_groups and not is_cut and space.fits(whole := "\n".join(head + lines)):
+        return Output(whole)
+    json_id = space.handles.put(found.rows, f"aggregate_spans by {names[0]}")
     held = "All" if len(lines) == found.total_groups else f"The first {len(lines)}"
 
-    def footer(count: int) -> str:
-        return f"\n{count} of {found.total_groups} groups shown. {held} are whole in json_id={json_id}"
+    def text(count: int) -> str:
+        footer = f"{count} of {found.total_groups} groups shown. {held} are whole in json_id={json_id}"
+        return "\n".join([*head, *lines[:count], footer])
 
-    count = largest(1, len(lines), lambda count: space.fits(text(count, footer(count))))
-    return Output(text(count, footer(count)), json_id)
+    return Output(text(largest(1, most, lambda count: space.fits(text(count)))), json_id)
 
 
 def _cell(value: Any, width: int) -> str:

@@ -52,7 +52,9 @@ def serve(spec: str, status: Path) -> None:
     command = [str(tools / "llama-server"), "--model", str(file), "--alias", model.name, "--jinja"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(window), "--parallel", "1"]
     command += ["--cache-ram", "2048", "--no-webui", "--no-slots"]
-    os.execve(command[0], command, os.environ | {"LLAMA_ARG_API_PREFIX": prefix})
+    # On a CPU, flash attention writes several times more slowly as the context fills.
+    defaults = {"LLAMA_ARG_FLASH_ATTN": "off"}
+    os.execve(command[0], command, defaults | dict(os.environ) | {"LLAMA_ARG_API_PREFIX": prefix})
 
 
 def main(spec: str, status: Path) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 from agent.context import templates
+from agent.context.engine import RESULTS_GONE
 from agent.context.events import Edit
 from agent.context.managers import MANAGERS, Manager, register
 from agent.context.view import LEAD_IN, is_legal
@@ -222,7 +223,7 @@ def test_a_registered_manager_runs_and_an_illegal_edit_of_its_is_skipped(request
     host.prepare(manager("ForgetResults", whole_pairs=False))
     assert not host.edits
     host.prepare(manager("ForgetResults", whole_pairs=True))
-    assert host.texts == ["look"]
+    assert host.texts == ["look", RESULTS_GONE]
     assert is_legal(host.view.items)
 
 

@@ -23,8 +23,8 @@ def test_the_prompt_and_every_tool_together_stay_small():
     assert tools.offered(derive(32_000), 0) == list(tools.TOOLS)
     assert request_bytes(200_000) < 12_000
     assert tools.offered(derive(8_192), 0) == [
-        "query_spans",
         "aggregate_spans",
+        "query_spans",
         "get_span",
         "fetch_spans",
         "jq",
@@ -125,3 +125,12 @@ def test_fetch_spans_past_its_limit_says_so_and_stores_nothing(project, use):
     assert "quota of 1 MB" in use("fetch_spans", limits={"quota_megabytes": 1})
     assert "Fetched all 5 matching spans" in use("fetch_spans")
     assert use("jq", json_id="j1", program="length") == "5"
+
+
+def test_arguments_that_a_small_model_fills_in_needlessly_do_not_cost_it_the_answer(project, use):
+    ingest.store(project.id, [record(n, ms=100 * n, name=f"n{n % 2}") for n in (1, 2, 3)])
+    assert "count = 3\np50(latency) = 200\nBy name" in use(
+        "aggregate_spans", metrics="count, p50", group_by="name"
+    )
+    assert "count = 3\nThey could not be grouped. " in use("aggregate_spans", group_by="kind = llm")
+    assert "Rows 1-3" in use("query_spans", cursor="2026-03-01T12:00:00Z")

@@ -22,6 +22,7 @@ from agent.llm.failures import ModelFailure, Overflow
 from agent.models import ModelCall
 
 TOOL_FRAME = Size(8, 60)
+LOCAL_DEFAULTS = {"preview_tokens": 700}  # on a CPU, a full preview takes minutes to read
 SILENT_CUT = 0.6  # a server that reports less than this share of our lowest estimate has cut the prompt
 SMALLEST_CUT = 1_000  # tokens; a lower report is not a count of the prompt at all
 
@@ -62,7 +63,8 @@ class Caller:
         self.lease = lease
         self.endpoint = choice.reach(chosen, lambda text: lease.show(activity=text))
         lease.show(activity="")
-        self.limits: Limits = derive(choice.window_of(self.endpoint), lease.run.setup["limits"])
+        defaults = LOCAL_DEFAULTS if chosen.is_local else {}
+        self.limits: Limits = derive(choice.window_of(self.endpoint), defaults | lease.run.setup["limits"])
         # What a refusal taught holds for its own run. If that run failed, the next must not inherit it.
         trusted = Q(outcome=ModelCall.Outcome.OK) | Q(run=lease.run)
         earlier = ModelCall.objects.filter(trusted, log=lease.run.log, model=self.endpoint.label)

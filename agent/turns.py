@@ -80,7 +80,7 @@ def ask(
             raise Refused(
                 429, f"You have {most} turns running, which is the limit. Wait for one, or stop one."
             )
-        title = conversation.title or one_line(question[:1_000])[:TITLE_CHARS]
+        conversation.title = title = conversation.title or one_line(question[:1_000])[:TITLE_CHARS]
         if not Conversation.objects.filter(id=conversation.id).update(title=title, updated=timezone.now()):
             raise Refused(404, "This conversation has been deleted.")
         number = (turns.filter(conversation=conversation).aggregate(last=Max("number"))["last"] or 0) + 1

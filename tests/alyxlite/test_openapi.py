@@ -33,7 +33,9 @@ def fuzz(server, shop, folder, examples, *options):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server}/api/v1/openapi.json", *options]
     command += ["--header", f"Authorization: Bearer {shop.personal_key}", "--checks", CHECKS, "--seed", "1"]
     command += ["--max-examples", str(examples), "--generation-database", "none", "--no-shrink"]
+    command += ["--request-timeout", "120"]  # what is checked is the answers, and a busy machine is slow
     command += ["--exclude-path", "/healthz"]  # 503 is its right answer here, where no worker runs
+    requests.get(f"{server}/api/v1/openapi.json")  # the first request imports every view
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 

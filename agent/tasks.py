@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from agent import embeddings, memory, runs, tokenizer, tracing, turns, waking
 from agent.models import Conversation, Run
-from agent.models.runs import ACTIVE
-from traces.models import Project
+from agent.models.runs import RUNNABLE, Status
+from traces import retention
 
 FILE_AFTER = timedelta(seconds=60)
 AT_ONCE = 50  # turns to file, or conversations to delete, in one sweep
@@ -52,8 +52,8 @@ def sweep() -> None:
 
 def delete_expired_conversations() -> None:
     """Conversations hold copies of span text, so a project's retention period covers them too."""
-    for project_id, days in Project.objects.filter(retention_days__gt=0).values_list("id", "retention_days"):
-        cutoff = timezone.now() - timedelta(days=min(days or 0, 100_000))
+    at_work = (*RUNNABLE, Status.WAITING)  # a turn that needs confirmation may never get it
+    for project_id, cutoff in retention.cutoffs():
         expired = Conversation.objects.filter(project_id=project_id, is_workspace=False, updated__lt=cutoff)
-        for conversation in expired.exclude(runs__status__in=ACTIVE)[:AT_ONCE]:
+        for conversation in expired.exclude(runs__status__in=at_work)[:AT_ONCE]:
             turns.delete(conversation)

@@ -28,7 +28,9 @@ class Meaning(NamedTuple):
 
 def meaning(record: SpanRecord) -> Meaning:
     attributes = record.attributes
-    found = _fields(attributes)
+    found = _fields(
+        attributes, _IN_MLFLOW if _is_json_string(attributes.get("mlflow.spanType")) else _READERS
+    )
     if record.events:
         for event in record.events:
             found = _fields(scalars.mapping(event.get("attributes")), _IN_EVENTS) | found
@@ -74,9 +76,13 @@ def _filled(value: Any) -> str | None:
     return None if value in ("", "{}") else _content(value)
 
 
+def _is_json_string(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith('"')
+
+
 def _decoded(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """MLflow encodes every value as JSON, strings too."""
-    return lambda value: read(parsed(value) if isinstance(value, str) and value[:1] == '"' else value)
+    return lambda value: read(parsed(value) if _is_json_string(value) else value)
 
 
 def _reader(field: str, name: str) -> Callable[[Any], Any]:
@@ -97,10 +103,15 @@ _READERS: _Readers = {
     for rank, name in enumerate(spellings)
 }
 _IN_EVENTS = {name: entry for name, entry in _READERS.items() if entry[1] not in ("kind", "provider")}
+_IN_MLFLOW = _READERS | {
+    name: (rank, field, _decoded(read))
+    for name, (rank, field, read) in _READERS.items()
+    if not name.startswith("mlflow.")
+}
 _UNKNOWN = usage.Usage()
 
 
-def _fields(attributes: Attributes, readers: _Readers = _READERS) -> dict[str, Any]:
+def _fields(attributes: Attributes, readers: _Readers) -> dict[str, Any]:
     found: dict[str, Any] = {}
     ranks: dict[str, int] = {}
     for name in filter(readers.__contains__, attributes):

@@ -15,6 +15,7 @@ _ID_COLUMNS = {*spellings.SPAN_ID, *spellings.TRACE_ID, "id", "requestid"}
 _LINES_ABOVE_HEADER = 20
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?", re.ASCII).fullmatch
 _IS_TEXT = re.compile(r"(value|content|name|[._]id|version)$", re.IGNORECASE).search
+_WHOLE_FLOAT = re.compile(r"\d+\.0", re.ASCII).fullmatch
 _BOOLEANS = {"true": True, "false": False}
 
 csv.field_size_limit(bounds.RECORD_SIZE)
@@ -90,6 +91,8 @@ def _column_name(title: str) -> str:
 
 def _typed(column: str, cell: str, header: Header) -> Any:
     """CSV has only text. An attribute that spells a number was one, unless it is a name, an id or content."""
+    if column.endswith((".id", "_id")) and _WHOLE_FLOAT(cell):
+        return cell.removesuffix(".0")  # a data frame holds a column of integers with gaps as floats
     if not column.startswith("attributes.") or _IS_TEXT(column):
         return cell
     # Where semicolons part the cells, it is because the comma is the decimal mark.

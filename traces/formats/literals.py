@@ -11,7 +11,8 @@ from traces.formats import bounds
 
 _LONGEST = 8 * bounds.MIB  # a syntax tree takes many times the memory of its text
 _FAILURES = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, OverflowError)
-_NUMPY_GAP = re.compile(r"(?<=[}\]])\n +(?=[{\[])")  # NumPy prints an array with no commas
+# NumPy prints an array with no commas. Strings are matched whole, so that nothing within one is a gap.
+_NUMPY_ELEMENT = re.compile(r"""('(?:[^'\\\n]++|\\.)*+'?|"(?:[^"\\\n]++|\\.)*+"?|[}\]])(\s++(?=['"{\[]))?""")
 _JAVASCRIPT = re.compile(
     r"""(?P<text>'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+"|`(?:[^`\\\n]++|\\.)*+`)
         (?P<more>\.\.\.\ \d+\ more\ characters?)? (?P<joined>\ \+\n)?
@@ -31,13 +32,17 @@ def structure(value: Any) -> Any:
     try:
         return json.loads(value)
     except (ValueError, RecursionError):
-        found = _python(_NUMPY_GAP.sub(", ", value))
+        found = _python(_with_commas(value)) if len(value) <= _LONGEST else None
         return value if found is None else found
 
 
 def javascript(text: str) -> Any:
     """What `console.dir` printed, or None."""
-    return _python(_JAVASCRIPT.sub(_as_python, text))
+    return _python(_JAVASCRIPT.sub(_as_python, text)) if len(text) <= _LONGEST else None
+
+
+def _with_commas(text: str) -> str:
+    return _NUMPY_ELEMENT.sub(lambda found: f"{found[1]}, " if found[2] else found[1], text)
 
 
 def _as_python(token: re.Match[str]) -> str:
@@ -51,8 +56,6 @@ def _as_python(token: re.Match[str]) -> str:
 
 def _python(text: str) -> Any:
     """Only parsed, never run."""
-    if len(text) > _LONGEST:
-        return None
     try:
         with warnings.catch_warnings(action="ignore"):
             return _value(ast.parse(text.strip(), mode="eval").body)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from traces.formats import bounds, ids, scalars
+from traces.formats import bounds, ids, scalars, times
 from traces.formats.record import Attributes, BadRecord, Item, Rejection, SpanRecord, Unreadable
 from traces.formats.spool import LISTS
 
@@ -88,6 +88,8 @@ def _record(span: Any, resource: Attributes, scope: Attributes, strict: bool) ->
     )
     if parent and record.parent_span_id is None and scalars.text(parent).strip("0A="):
         record.attributes["original.parent_span_id"] = parent
+    if not (record.start_ns and record.end_ns):
+        times.keep_unread(record, get("startTimeUnixNano"), get("endTimeUnixNano"))
     return record
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import isodate
 from dateutil import parser, tz
 
-from traces.formats.record import BadRecord
+from traces.formats.record import BadRecord, SpanRecord
 
 SECOND, MILLISECOND, MICROSECOND = 10**9, 10**6, 10**3
 
@@ -61,6 +61,13 @@ def duration(value: Any, unit: int | None) -> int | None:
         except (ValueError, OverflowError):
             return None
     return value // timedelta(microseconds=1) * MICROSECOND if isinstance(value, timedelta) else None
+
+
+def keep_unread(record: SpanRecord, start: Any, end: Any) -> None:
+    """A time that was sent but not understood becomes an attribute."""
+    for side, sent, understood in (("start", start, record.start_ns), ("end", end, record.end_ns)):
+        if sent and sent != "0" and not understood:
+            record.attributes[f"original.{side}_time"] = sent
 
 
 def _number(value: Any) -> int | Decimal | None:

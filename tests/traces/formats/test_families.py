@@ -66,10 +66,20 @@ def test_a_date_that_could_be_read_two_ways_is_not_guessed():
     assert "day first or month first" in rejection.reason
 
 
-def test_an_unreadable_time_is_kept_as_text_and_costs_no_span():
-    record = only(span(start_time="soon"))
+@pytest.mark.parametrize(
+    "sent",
+    [
+        span(start_time="soon"),
+        files.jaeger_span(STEPS[0]) | {"startTime": "soon"},
+        files.zipkin(STEPS[0]) | {"timestamp": "soon"},
+        files.otlp_request([files.otlp_span(STEPS[0]) | {"startTimeUnixNano": "soon"}]),
+    ],
+    ids=["list", "Jaeger", "Zipkin", "OTLP"],
+)
+def test_an_unreadable_time_is_kept_as_text_and_costs_no_span(sent):
+    record = only(sent)
 
-    assert (record.start_ns, record.attributes) == (None, {"original.start_time": "soon"})
+    assert (record.start_ns, record.attributes["original.start_time"]) == (None, "soon")
 
 
 def test_nested_attributes_get_their_flat_keys_back_and_unknown_fields_are_kept():
@@ -170,3 +180,59 @@ def test_an_mlflow_traces_session_reaches_its_spans():
     trace["info"]["trace_metadata"] = {"mlflow.trace.session": "s-2"}
 
     assert {meaning(record).session for record in read(trace)[0]} == {"s-2"}
+
+
+@pytest.mark.parametrize("save", ["rest", "columns", "split"])
+def test_an_mlflow_trace_keeps_its_session_however_it_was_saved(save):
+    info = {"trace_id": f"tr-{TRACE}", "trace_metadata": {"mlflow.trace.session": "s-2"}}
+    spans = [files.mlflow_span(step) for step in STEPS]
+    row = info | {"trace": json.dumps({"info": info, "data": {"spans": spans}}), "spans": spans}
+    saved = {
+        "rest": {"trace": {"trace_info": info, "spans": spans}},
+        "columns": {name: {"0": cell} for name, cell in row.items()},
+        "split": {"columns": [*row], "index": [0], "data": [[*row.values()]]},
+    }
+
+    records, rejections = read(saved[save])
+
+    assert ([meaning(record).session for record in records], rejections) == (["s-2"] * 3, [])
+
+
+def test_mlflows_quotes_are_no_part_of_a_session_or_model_under_another_conventions_name():
+    sent = files.mlflow_span(STEPS[1])
+    sent["attributes"] |= {"session.id": '"s-1"', "gen_ai.request.model": '"gpt-4o"'}
+
+    meant = meaning(only(sent))
+
+    assert (meant.session, meant.model) == ("s-1", "gpt-4o")
+
+
+def test_the_messages_that_arize_exports_as_json_text_are_a_conversation():
+    messages = [json.dumps({"message.role": role, "message.content": role}) for role in ("system", "user")]
+
+    record = only(files.frame_row(STEPS[1]) | {"attributes.llm.input_messages": messages})
+
+    assert [message.text for message in content(record).input_messages] == ["system", "user"]
+
+
+def test_the_strings_of_an_array_that_numpy_printed_stay_apart():
+    row = files.frame_row(STEPS[0]) | {"attributes.tag.tags": """['a' "it's [1] [2]"\n 'b']"""}
+
+    assert only(files.table([row])).attributes["tag.tags"] == ["a", "it's [1] [2]", "b"]
+
+
+def test_a_numbered_session_is_the_same_in_a_column_that_pandas_made_floats():
+    row = files.frame_row(STEPS[0]) | {"attributes.session.id": 17.0}
+
+    assert meaning(only(files.table([row]))).session == meaning(only(row)).session == "17"
+
+
+def test_a_download_from_grafana_has_its_times_as_floats_and_its_links_with_short_ids():
+    sent = files.otlp_span(STEPS[1]) | {
+        "startTimeUnixNano": START * 1e9,
+        "links": [{"traceId": TRACE.lstrip("0"), "spanId": files.ROOT}],
+    }
+
+    record = only({"batches": [{"instrumentationLibrarySpans": [{"spans": [sent]}]}]})
+
+    assert (record.start_ns, record.links[0]["trace_id"]) == (START * 10**9, TRACE)

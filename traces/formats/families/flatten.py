@@ -17,6 +17,10 @@ _IS_WHOLE = re.compile(
 ).search
 # Lists that the conventions spread over one attribute for each field of each element.
 _IS_SPREAD = re.compile(r"(llm|retrieval|reranker|embedding)\.|gen_ai\.(prompt|completion)\b").match
+# Those among them whose elements Arize exports as JSON text.
+_LISTS_OBJECTS = re.compile(
+    r"(llm|retrieval|reranker|embedding)\.\w*(_messages|documents|embeddings|tools)"
+).fullmatch
 
 
 def attributes(value: Any) -> Attributes:
@@ -33,6 +37,8 @@ def attributes(value: Any) -> Attributes:
 def add(flat: Attributes, key: str, value: Any, depth: int = 0) -> None:
     if isinstance(value, LongList):
         raise BadRecord(f"its field {key[:40]} is an array too long to keep")
+    if isinstance(value, list) and _LISTS_OBJECTS(key):
+        value = [structure(each) for each in value]
     if not isinstance(value, dict | list) or depth > _DEEPEST or _IS_WHOLE(key):
         if value is not None:
             flat.setdefault(key, value)

@@ -30,12 +30,8 @@ def _record(fields: Fields, around: Around) -> SpanRecord:
     references, logs = scalars.objects(fields.take("references")), scalars.objects(fields.take("logs"))
     process, process_id = fields.take("process"), scalars.text(fields.take("processid"))
     own = _tags(fields.take("tags")) | _tags(fields.take("tag"))
-    start, length = fields.take("starttime"), fields.take("duration")
     fields.drop("starttimemillis")
-    record = span_list.build(fields, around, own)
-    record.start_ns = times.instant(start, times.MICROSECOND)
-    if record.start_ns and (length := times.duration(length, times.MICROSECOND)) is not None:
-        record.end_ns = record.start_ns + length
+    record = span_list.build(fields, around, own, times.MICROSECOND)
     record.resource = _resource(process) if process else around.resources.get(process_id, {})
     record.events = [_event(log) for log in logs]
     _set_references(record, references)

@@ -1,4 +1,4 @@
-"""MLflow's traces, versions 2 and 3: `Trace.to_json()`, and the rows of `search_traces`."""
+"""MLflow's traces, versions 2 and 3: `Trace.to_json()`, the REST API's, and the rows of `search_traces`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +8,7 @@ from traces.formats.families import flatten
 from traces.formats.families.fields import Around, Fields, Step, Within
 from traces.formats.literals import structure
 
+_INFO = ("info", "traceinfo")
 _METADATA = ("tracemetadata", "requestmetadata")
 _SHARED = ("mlflow.trace.session", "mlflow.trace.user")
 _REPEATED = ("mlflow.traceInputs", "mlflow.traceOutputs")  # the root span has them whole
@@ -15,11 +16,11 @@ _REPEATED = ("mlflow.traceInputs", "mlflow.traceOutputs")  # the root span has t
 
 def claims(fields: Fields) -> bool:
     is_trace = fields.has("info") and "spans" in scalars.mapping(fields.get("data"))
-    return is_trace or (fields.has("spans") and fields.has(*_METADATA))
+    return is_trace or (fields.has("spans") and fields.has("traceinfo", *_METADATA))
 
 
 def read(fields: Fields, around: Around) -> Iterator[Step]:
-    info = Fields(scalars.mapping(fields.get("info"))) if fields.has("info") else fields
+    info = Fields(scalars.mapping(fields.get(*_INFO))) if fields.has(*_INFO) else fields
     metadata = flatten.attributes(info.get(*_METADATA))
     root = {key: value for key, value in metadata.items() if key not in _REPEATED}
     root |= {f"mlflow.tags.{key}": value for key, value in flatten.attributes(info.get("tags")).items()}
@@ -30,6 +31,5 @@ def read(fields: Fields, around: Around) -> Iterator[Step]:
         attributes={key: metadata.get(key) for key in _SHARED},
         root_attributes=root,
     )
-    yield Within(
-        "spans", fields.get("spans") or scalars.mapping(fields.get("data")).get("spans") or [], inner
-    )
+    spans = fields.get("spans") or scalars.mapping(fields.get("data")).get("spans")
+    yield Within("spans", spans or [], inner)

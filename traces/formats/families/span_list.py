@@ -44,13 +44,15 @@ def descend(children: Any, parent: SpanRecord, around: Around) -> Iterator[Withi
         )
 
 
-def build(fields: Fields, around: Around, own: Attributes | None = None) -> SpanRecord:
-    """`own` holds attributes that the caller has already made of fields."""
+def build(
+    fields: Fields, around: Around, own: Attributes | None = None, unit: int | None = None
+) -> SpanRecord:
+    """`own` holds attributes that the caller has already made of fields. `unit` is that of its times."""
     attributes = {**flatten.attributes(fields.take(*spellings.ATTRIBUTES)), **(own or {})}
     record = _identified(fields, around, attributes)
     record.name = scalars.text(fields.take(*spellings.NAME))
     _set_kind(record, fields)
-    _set_times(record, fields)
+    _set_times(record, fields, unit)
     _set_status(record, fields)
     record.resource = _resource(fields) or around.resource
     record.scope = _scope(fields)
@@ -97,9 +99,9 @@ def _set_kind(record: SpanRecord, fields: Fields) -> None:
             record.attributes.setdefault("openinference.span.kind", kind)
 
 
-def _set_times(record: SpanRecord, fields: Fields) -> None:
-    is_nanoseconds = fields.has("starttimeunixnano", "starttimens", "startns")
-    unit = 1 if is_nanoseconds else None
+def _set_times(record: SpanRecord, fields: Fields, unit: int | None) -> None:
+    if fields.has("starttimeunixnano", "starttimens", "startns"):
+        unit = 1
     start, end = fields.take(*spellings.START), fields.take(*spellings.END)
     record.start_ns, record.end_ns = times.instant(start, unit), times.instant(end, unit)
     # OpenTelemetry's ClickHouse schema, which TRAIL follows, has a written time and nanoseconds.
@@ -109,9 +111,7 @@ def _set_times(record: SpanRecord, fields: Fields) -> None:
         if length is not None:
             fields.drop(name)
             record.end_ns = record.end_ns or (record.start_ns or 0) + length
-    for side, sent, understood in (("start", start, record.start_ns), ("end", end, record.end_ns)):
-        if sent and not understood:
-            record.attributes[f"original.{side}_time"] = sent
+    times.keep_unread(record, start, end)
 
 
 def _set_status(record: SpanRecord, fields: Fields) -> None:

@@ -41,16 +41,15 @@ def read(fields: Fields, around: Around) -> Iterator[Step]:
         own = _endpoint(peer, "peer.service", "network.peer") | own
     hosts = [each.get("endpoint") for each in annotations + binary if each.get("key") not in _V1_ADDRESSES]
     local = scalars.mapping(fields.take("localendpoint") or next(filter(None, hosts), None))
-    start, length, is_shared = fields.take("timestamp"), fields.take("duration"), fields.take("shared")
+    length, is_shared = times.duration(fields.take("duration"), times.MICROSECOND), fields.take("shared")
 
-    record = span_list.build(fields, around, own)
+    record = span_list.build(fields, around, own, times.MICROSECOND)
     record.resource = _endpoint(local, "service.name", "network.local")
     record.events = [_event(each) for each in annotations]
     marks = [event for event in record.events if event["name"] in _V1_KINDS]
     record.otel_kind = record.otel_kind or (_V1_KINDS[marks[0]["name"]] if marks else "")
     moments = [event["time_ns"] for event in marks if event["time_ns"]]
-    record.start_ns = times.instant(start, times.MICROSECOND) or min(moments, default=None)
-    length = times.duration(length, times.MICROSECOND)
+    record.start_ns = record.start_ns or min(moments, default=None)
     if record.start_ns and length is not None:
         record.end_ns = record.start_ns + length
     elif len(moments) > 1:

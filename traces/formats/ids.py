@@ -39,6 +39,11 @@ def refusal(what: str, value: Any, digits: int) -> BadRecord:
     return BadRecord(f"its {what} {shown} is not {digits // 2} bytes ({digits} hex digits), or is all zero")
 
 
+def stand_in(trace_id: str) -> str:
+    """The id of the span that stands for a trace of which no real span is known."""
+    return _hashed(f"trace {trace_id}", SPAN_DIGITS)
+
+
 def loose(value: Any, digits: int) -> tuple[str | None, str | None]:
     """Any id as hex, and the original where the hex does not spell it.
 
@@ -66,5 +71,8 @@ def loose(value: Any, digits: int) -> tuple[str | None, str | None]:
         return found, (None if text == original or original[1] in "xX" else original)
     if text.isdecimal() and len(text) <= 40 and 0 < int(text) < 16**digits:
         return f"{int(text):0{digits}x}", None
-    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=digits // 2)
-    return digest.hexdigest(), original
+    return _hashed(text, digits), original
+
+
+def _hashed(text: str, digits: int) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=digits // 2).hexdigest()

@@ -111,6 +111,20 @@ class Tables:
             starts,
         )
 
+    def other_roots(self, nodes: Iterable[Node]) -> dict[str, str]:
+        """By trace id, the earliest span with no parent, other than the node of that trace."""
+        found = self._run(
+            f"""
+            SELECT s.* FROM {_ITEMS}, LATERAL (
+                SELECT trace_id, span_id FROM traces_span
+                WHERE {_PROJECT} AND trace_id = item->>0 AND span_id <> item->>1 AND parent_span_id IS NULL
+                ORDER BY start_time, span_id LIMIT 1
+            ) s
+            """,
+            [(node.trace_id, node.span_id) for node in nodes],
+        )
+        return dict(found)
+
     def records(self, nodes: Iterable[Node]) -> Iterator[SpanRecord]:
         found = self._run(
             f"""
@@ -121,6 +135,18 @@ class Tables:
             [node.id for node in nodes],
         )
         return map(payloads.record, found)
+
+    def remove(self, nodes: Iterable[Node]) -> None:
+        self._run(
+            """
+            WITH gone AS (
+                DELETE FROM traces_span
+                WHERE id = ANY(ARRAY(SELECT json_array_elements_text(%(items)s::json)::int8)) RETURNING id
+            )
+            DELETE FROM traces_payload WHERE id IN (SELECT id FROM gone)
+            """,
+            [node.id for node in nodes],
+        )
 
     def amend_nodes(self, nodes: Iterable[Node]) -> None:
         self._run(

@@ -89,7 +89,8 @@ def _run(upload: Upload, stream: IO[bytes], watch: Watcher) -> None:
 @transaction.atomic
 def _store(upload: Upload, batch: list[Item], progress: float) -> None:
     """The spans and the counts commit together, so a resumed import counts each record once."""
-    stored = ingest.store(upload.project_id, [item for item in batch if isinstance(item, SpanRecord)])
+    records = [item for item in batch if isinstance(item, SpanRecord)]
+    stored = ingest.store_and_fold(upload.project_id, records)
     rejections = [item for item in batch if isinstance(item, Rejection)] + list(stored.rejections)
     listed = [
         {"place": clean_text(each.place[-500:]), "reason": clean_text(each.reason[:1000])}

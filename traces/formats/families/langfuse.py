@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from traces.formats import otlp_json, scalars, times
+from traces.formats import ids, otlp_json, scalars
 from traces.formats.families import flatten, span_list
 from traces.formats.families.fields import Around, Fields, Step, Within
 from traces.formats.literals import structure
 from traces.formats.record import Attributes, SpanRecord
 from traces.formats.spool import LongList
+
+TYPE = "langfuse.observation.type"
 
 _PROMPT_TOKENS = ("inputusage", "prompttokens", "inputtokens")
 _COMPLETION_TOKENS = ("outputusage", "completiontokens", "outputtokens")
@@ -49,7 +51,7 @@ def read(fields: Fields, around: Around) -> Iterator[Step]:
     if isinstance(observations, LongList) or scalars.objects(observations):
         yield Within("observations", observations, _around(trace, around))
     elif _is_trace(trace):
-        yield _lone_trace(trace, around)
+        yield _stand_in(trace, around)
 
 
 def _around(trace: Fields, around: Around) -> Around:
@@ -60,18 +62,19 @@ def _around(trace: Fields, around: Around) -> Around:
     return replace(around, trace_id=trace_id, attributes=shared, root_attributes=root)
 
 
-def _lone_trace(trace: Fields, around: Around) -> SpanRecord:
-    """The traces table has no observations. Its row becomes the one span that can be shown of it."""
-    row = {"id": f"trace {scalars.text(trace.get('id'))}", "name": trace.take("name")}
-    row |= {"timestamp": trace.take("timestamp"), "duration_s": trace.take("latency")}
-    return span_list.build(Fields(row), _around(trace, around))
+def _stand_in(trace: Fields, around: Around) -> SpanRecord:
+    """A row of the traces table has no observations. It is a span until its trace has a root."""
+    trace_id = ids.loose(trace.get("id"), ids.TRACE_DIGITS)[0] or ""
+    row = {"id": ids.stand_in(trace_id), "name": trace.get("name")}
+    row |= {"timestamp": trace.get("timestamp"), "duration_s": trace.get("latency")}
+    return span_list.build(Fields(row), _around(trace, around), {TYPE: "trace"})
 
 
 def _observation(fields: Fields, around: Around) -> SpanRecord:
     metadata, otel = _metadata(fields)
     level = scalars.text(fields.take("level")).upper()
     own = {
-        "langfuse.observation.type": scalars.text(fields.take("type")).lower(),
+        TYPE: scalars.text(fields.take("type")).lower(),
         "langfuse.observation.level": level,
         "langfuse.observation.input": _text(fields.take("input")),
         "langfuse.observation.output": _text(fields.take("output")),
@@ -91,8 +94,8 @@ def _observation(fields: Fields, around: Around) -> SpanRecord:
     record.scope = otlp_json.read_scope(scalars.mapping(structure(otel.get("scope"))))
     if level == "ERROR":
         record.status = "error"
-    if own.get("langfuse.observation.type") == "event":
-        record.end_ns = record.end_ns or times.instant(record.start_ns, 1)
+    if own.get(TYPE) == "event":
+        record.end_ns = record.end_ns or record.start_ns
     return record
 
 

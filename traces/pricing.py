@@ -39,9 +39,8 @@ class PriceList:
 
     @classmethod
     def load(cls) -> "PriceList":
-        return cls(
-            Price.objects.raw("SELECT * FROM traces_price")
-        )  # building the query would take longer than it
+        # Raw, because building the query would take longer than running it.
+        return cls(Price.objects.raw("SELECT * FROM traces_price"))
 
     def cost(
         self,

@@ -108,7 +108,7 @@ _IN_MLFLOW = _READERS | {
     for name, (rank, field, read) in _READERS.items()
     if not name.startswith("mlflow.")
 }
-_UNKNOWN = usage.Usage()
+_UNKNOWN = usage.Counts()
 
 
 def _fields(attributes: Attributes, readers: _Readers) -> dict[str, Any]:
@@ -166,15 +166,17 @@ def _add_spread_content(found: dict[str, Any], record: SpanRecord, kind: str) ->
             found["input"] = as_text(texts)
 
 
-def _usage(found: dict[str, Any], attributes: Attributes, kind: str) -> usage.Usage:
+def _usage(found: dict[str, Any], attributes: Attributes, kind: str) -> usage.Counts:
     get = found.get
     if "prompt_tokens" in found or "completion_tokens" in found:
-        counts = usage.Usage(
+        counts = usage.Counts(
             get("prompt_tokens"), get("completion_tokens"), get("cached_tokens"), get("cache_write_tokens")
         )
         if counts.prompt or counts.completion or "usage" not in found:
             # The bare name is Claude Code's, which counts as Anthropic's API does.
-            return usage.settle(counts, get("total_tokens"), is_apart="cache_creation_tokens" in attributes)
+            return usage.with_cache_in_prompt(
+                counts, get("total_tokens"), is_apart="cache_creation_tokens" in attributes
+            )
     if "usage" not in found and _leaves_usage_in_output(attributes, kind):
         return usage.in_response(parsed(get("output"))) or _UNKNOWN
     return get("usage", _UNKNOWN)

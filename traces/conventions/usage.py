@@ -38,7 +38,7 @@ _WRAPPERS = (
 )
 
 
-class Usage(NamedTuple):
+class Counts(NamedTuple):
     prompt: int | None = None
     completion: int | None = None
     cached: int | None = None
@@ -51,7 +51,7 @@ def tokens(value: Any) -> int | None:
     return value if value is not None and 0 <= value <= MOST_TOKENS else None
 
 
-def settle(usage: Usage, total: int | None, is_apart: bool = False) -> Usage:
+def with_cache_in_prompt(usage: Counts, total: int | None, is_apart: bool = False) -> Counts:
     """Adds cached tokens to a prompt count that leaves them out, as Anthropic's and Bedrock's do."""
     cache = (usage.cached or 0) + (usage.cache_write or 0)
     if not cache or usage.prompt is None:
@@ -62,11 +62,11 @@ def settle(usage: Usage, total: int | None, is_apart: bool = False) -> Usage:
     return usage
 
 
-def from_object(value: Any) -> Usage | None:
+def from_object(value: Any) -> Counts | None:
     """A provider's, LangChain's, MLflow's or Langfuse's usage object."""
     counts = scalars.mapping(parsed(value))
     merged = {**scalars.mapping(first(counts, *_DETAILS)), **counts}
-    usage = Usage(*(tokens(first(merged, *keys)) for keys in (_PROMPT, _COMPLETION, _CACHED, _CACHE_WRITE)))
+    usage = Counts(*(tokens(first(merged, *keys)) for keys in (_PROMPT, _COMPLETION, _CACHED, _CACHE_WRITE)))
     if usage.prompt is None and usage.completion is None:
         return None
     total = tokens(first(counts, *_TOTAL))
@@ -76,10 +76,12 @@ def from_object(value: Any) -> Usage | None:
     reasoning = tokens(first(counts, *_REASONING))
     if reasoning and total == _counted(usage) + reasoning:  # Gemini counts its thoughts apart
         usage = usage._replace(completion=(usage.completion or 0) + reasoning)
-    return settle(usage, total, is_apart=not is_langfuse and "cache_read_input_tokens" in counts)
+    return with_cache_in_prompt(
+        usage, total, is_apart=not is_langfuse and "cache_read_input_tokens" in counts
+    )
 
 
-def _counted(usage: Usage) -> int:
+def _counted(usage: Counts) -> int:
     return (usage.prompt or 0) + (usage.completion or 0)
 
 
@@ -89,7 +91,7 @@ def _sum_of(counts: Attributes, side: str) -> int | None:
     return tokens(sum(filter(None, buckets))) if any(each is not None for each in buckets) else None
 
 
-def in_response(response: Any, depth: int = 0) -> Usage | None:
+def in_response(response: Any, depth: int = 0) -> Counts | None:
     """The usage that a model's response reports of itself."""
     if depth > 8 or not response:
         return None

@@ -17,7 +17,7 @@ CHUNK = 256 * 1024
 WHOLE = 8 * bounds.MIB  # characters; a longer array or object is read piece by piece
 
 # Members that lead to spans. Only these may be longer than one record.
-ENVELOPES = re.compile(
+_LEADS_TO_SPANS = re.compile(
     r".*(spans|traces?|runs|observations)|batches|data|results?|items|records|rows|children|post|patch",
     re.IGNORECASE,
 ).fullmatch
@@ -200,7 +200,7 @@ class JsonStream:
             if key is None or self._peek() != ":":
                 raise self._broken("Expecting a name and a colon", self._at)
             self._at += 1
-            start, is_envelope = self._position(), may_be_long and bool(ENVELOPES(key[:100]))
+            start, is_envelope = self._position(), may_be_long and bool(_LEADS_TO_SPANS(key[:100]))
             try:
                 value = self._value(depth, is_envelope)
             except _TooLong:

@@ -11,7 +11,7 @@ from traces.ingest.calls import NO_CALL, Node, settle
 from traces.ingest.joining import join
 from traces.ingest.merge import merge
 from traces.ingest.rollups import Rollup
-from traces.ingest.rows import Row, RowMaker, TooLarge
+from traces.ingest.rows import Row, RowMaker, SpanTooLarge
 from traces.ingest.tables import Key, Tables, writing
 from traces.pricing import PriceList
 
@@ -48,7 +48,7 @@ class _Batch:
                 row = (
                     self._merged(self.maker.clean(first.record), record) if first else self.maker.row(record)
                 )
-            except TooLarge as error:
+            except SpanTooLarge as error:
                 self._reject(record, error)
                 continue
             if row:
@@ -67,12 +67,8 @@ class _Batch:
     def write(self, tables: Tables, rollups: dict[str, Rollup]) -> None:
         known = {rollup.trace_id: rollup for rollup in tables.claim(rollups.values())}
         replaced = self._merge_resent(tables, known)
-        join(
-            tables,
-            known,
-            {trace_id: self.rows[trace_id] for trace_id in known if self.rows[trace_id]},
-            replaced,
-        )
+        arriving = {trace_id: self.rows[trace_id] for trace_id in known if self.rows[trace_id]}
+        join(tables, known, arriving, replaced)
         rows = [row for spans in self.rows.values() for row in spans.values()]
         self.new = len(rows) - len(replaced)
         if rows:
@@ -96,7 +92,7 @@ class _Batch:
             spans, old = self.rows[first.trace_id], stored[key]
             try:
                 merged = self._merged(first, spans.pop(first.span_id).record)
-            except TooLarge as error:
+            except SpanTooLarge as error:
                 self._reject(first, error)
                 continue
             if merged:
@@ -108,5 +104,5 @@ class _Batch:
         merged = merge(first, self.maker.clean(later))
         return None if merged == first else self.maker.row(merged)
 
-    def _reject(self, record: SpanRecord, error: TooLarge) -> None:
+    def _reject(self, record: SpanRecord, error: SpanTooLarge) -> None:
         self.rejections.append(Rejection(f"span {record.span_id} of trace {record.trace_id}", str(error)))

@@ -11,18 +11,17 @@ import orjson
 from traces.conventions import Meaning, meaning
 from traces.formats.record import Attributes, SpanRecord
 from traces.ingest.calls import NO_CALL, Node, Usage
-from traces.ingest.sanitise import LABEL_CHARS, clean_record, clean_text, clean_value, label
+from traces.ingest.sanitise import clean_record, clean_text, clean_value, label
 from traces.limits import MIB, IngestLimits
 from traces.pricing import PriceList
 
 PREVIEW_CHARS = 140
 MESSAGE_CHARS = 1000
-MOST_TOKENS = 10**11  # a larger count is a mistake, and could overflow a sum
 _ABSENT = object()
 _SCALARS = frozenset({str, int, bool, float})
 
 
-class TooLarge(Exception):
+class SpanTooLarge(Exception):
     """The span is over the project's size limit."""
 
 
@@ -68,11 +67,11 @@ class RowMaker:
     def row(self, record: SpanRecord) -> Row:
         if not _looks_clean(record):
             record = self.clean(record)
-        sense = meaning(record)
-        if (dumped := _dump(record, sense)) is None:
+        meant = meaning(record)
+        if (dumped := _dump(record, meant)) is None:
             return self.row(self.clean(record))
         input_key, output_key, attributes = dumped
-        input, output = sense.input and clean_text(sense.input), sense.output and clean_text(sense.output)
+        input, output = meant.input and clean_text(meant.input), meant.output and clean_text(meant.output)
         message, extras = record.status_message, None
         if record.events or record.links or record.dropped:
             message, extras = _extras(record)
@@ -83,15 +82,15 @@ class RowMaker:
         if size > self._limits.span_bytes:
             raise self._too_large(size)
 
-        model, provider = _label(sense.model), _label(sense.provider)
+        model, provider = _clean_label(meant.model), _clean_label(meant.provider)
         return Row(
             None,
             record.trace_id,
             record.span_id,
             record.parent_span_id,
-            sense.kind,
+            meant.kind,
             record.status,
-            self._usage(sense, model, provider, record.start_ns),
+            self._usage(meant, model, provider, record.start_ns),
             NO_CALL,
             False,
             record,
@@ -102,8 +101,8 @@ class RowMaker:
             record.end_ns and record.end_ns // 1000,
             model,
             provider,
-            _label(sense.session),
-            _label(sense.user),
+            _clean_label(meant.session),
+            _clean_label(meant.user),
             input,
             output,
             input_key,
@@ -126,26 +125,17 @@ class RowMaker:
                 raise self._too_large(len(content))
             digest = int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
             service = resource.get("service.name")
-            source = Source(digest, resource, scope, None if service is None else _label(str(service)))
+            source = Source(digest, resource, scope, None if service is None else _clean_label(str(service)))
             self._sources[key] = self._sources[id(resource), id(scope)] = (source, record)
         return self._sources[key][0]
 
     def _usage(
-        self, sense: Meaning, model: str | None, provider: str | None, at_ns: int | None
+        self, meant: Meaning, model: str | None, provider: str | None, at_ns: int | None
     ) -> Usage | None:
-        if sense.is_wrapper or (sense.prompt_tokens is None and sense.completion_tokens is None):
+        if meant.is_wrapper or (meant.prompt_tokens is None and meant.completion_tokens is None):
             return None
-        reported = (
-            sense.prompt_tokens,
-            sense.completion_tokens,
-            sense.cached_tokens,
-            sense.cache_write_tokens,
-        )
-        prompt, completion, read, written = [
-            n if n is None or 0 <= n <= MOST_TOKENS else None for n in reported
-        ]
-        if prompt is None and completion is None:
-            return None
+        prompt, completion = meant.prompt_tokens, meant.completion_tokens
+        read, written = meant.cached_tokens, meant.cache_write_tokens
         cost = None
         if model:
             at_s = at_ns / 1e9 if at_ns else time.time()
@@ -154,8 +144,8 @@ class RowMaker:
             )
         return Usage(prompt, completion, read, written, cost)
 
-    def _too_large(self, size: int) -> TooLarge:
-        return TooLarge(
+    def _too_large(self, size: int) -> SpanTooLarge:
+        return SpanTooLarge(
             f"it is {size / MIB:.1f} MiB, over the limit of {self._limits.span_bytes // MIB} MiB a span. "
             "Shorten its values, or raise the limit in admin"
         )
@@ -181,10 +171,10 @@ def _looks_clean(record: SpanRecord) -> bool:
     )
 
 
-def _dump(record: SpanRecord, sense: Meaning) -> tuple[str | None, str | None, bytes] | None:
+def _dump(record: SpanRecord, meant: Meaning) -> tuple[str | None, str | None, bytes] | None:
     """The keys of the input and the output, and the other attributes as JSON. None if one is unclean."""
     input_key = output_key = None
-    input, output = sense.input or _ABSENT, sense.output or _ABSENT
+    input, output = meant.input or _ABSENT, meant.output or _ABSENT
     rest = record.attributes.copy()
     for key, value in record.attributes.items():
         if value is input and input_key is None:
@@ -218,8 +208,5 @@ def _extras(record: SpanRecord) -> tuple[str, bytes]:
     return message, orjson.dumps(extras)
 
 
-def _label(text: str | None) -> str | None:
-    if not text:
-        return None
-    text = clean_text(text)
-    return text if len(text) <= LABEL_CHARS else label(text)
+def _clean_label(text: str | None) -> str | None:
+    return label(clean_text(text)) if text else None

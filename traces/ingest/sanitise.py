@@ -9,6 +9,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+from traces.formats import bounds
 from traces.formats.record import SpanRecord
 
 LABEL_CHARS = 500  # at four bytes each, still well inside an index entry
@@ -34,7 +35,7 @@ def clean_value(value: Any, depth: int) -> Any:
         case float():
             return float(value) if math.isfinite(value) else str(Decimal(value))
         case dict() | list() | tuple() if depth <= 0:
-            return "[nested too deeply to keep]"
+            return bounds.TOO_DEEP
         case dict():
             return {clean_text(str(key)): clean_value(item, depth - 1) for key, item in value.items()}
         case list() | tuple():

@@ -205,7 +205,7 @@ class Tables:
         )
 
     def _nodes(self, sql: str, items: Iterable[Any]) -> list[Node]:
-        return [_node(*values) for values in self._run(sql, items)]
+        return [_node(values) for values in self._run(sql, items)]
 
     def _run(self, sql: str, items: Iterable[Any]) -> list[tuple[Any, ...]]:
         """Items travel as one JSON text, which is far cheaper to build than arrays."""
@@ -215,10 +215,9 @@ class Tables:
         return self.cursor.fetchall() if self.cursor.description else []
 
 
-def _node(*values: Any) -> Node:
-    id, trace_id, span_id, parent_span_id, kind, status, calls_below, closes_cycle, repeated, *counted = (
-        values
-    )
+def _node(values: tuple[Any, ...]) -> Node:
+    id, trace_id, span_id, parent_span_id, kind, status, calls_below, closes_cycle = values[:8]
+    repeated, *counted = values[8:]
     reported = Usage(*(orjson.loads(repeated) if repeated else counted))
     usage = None if reported.prompt is None and reported.completion is None else reported
     return Node(id, trace_id, span_id, parent_span_id, kind, status, usage, calls_below, closes_cycle)

@@ -14,11 +14,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from traces import access, ingest, limits, slugs
 from traces.formats import FormatError
-from traces.formats.record import Rejection, SpanRecord
+from traces.formats.record import Item, Rejection, SpanRecord
 from traces.ingest.sanitise import clean_text
 from traces.models import Project
 
-Decoder = Callable[[bytes], Sequence[SpanRecord | Rejection]]
+Decoder = Callable[[bytes], Sequence[Item]]
 MOST_PROJECTS = 200  # in one request
 RETRY_SECONDS = 2
 _SPANS_A_TRANSACTION = 2000
@@ -86,9 +86,8 @@ def receive(sender: Sender, decode: Decoder, body: bytes) -> ExportTraceServiceR
     with _database():
         for project_id, its_records in _by_project(sender, records, rejections).items():
             for start in range(0, len(its_records), _SPANS_A_TRANSACTION):
-                rejections += ingest.store(
-                    project_id, its_records[start : start + _SPANS_A_TRANSACTION]
-                ).rejections
+                batch = its_records[start : start + _SPANS_A_TRANSACTION]
+                rejections += ingest.store(project_id, batch).rejections
     response = ExportTraceServiceResponse()
     if rejections:
         reasons = "; ".join(f"{each.place}: {each.reason}" for each in rejections[:_REASONS_SHOWN])

@@ -236,3 +236,8 @@ def test_a_download_from_grafana_has_its_times_as_floats_and_its_links_with_shor
     record = only({"batches": [{"instrumentationLibrarySpans": [{"spans": [sent]}]}]})
 
     assert (record.start_ns, record.links[0]["trace_id"]) == (START * 10**9, TRACE)
+
+
+@pytest.mark.parametrize(("sent", "kept"), [(500, 500), ("timeout", "timeout"), ("0", None), ("UNSET", None)])
+def test_a_status_that_is_not_understood_is_kept_as_an_attribute(sent, kept):
+    assert only(span(status_code=sent)).attributes.get("original.status") == kept

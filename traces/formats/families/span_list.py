@@ -4,6 +4,7 @@ Phoenix, Arize, TRAIL and the Python and JavaScript SDKs differ only in spelling
 take out what is their own and leave the rest to `build`.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,8 @@ from traces.formats.families import flatten, spellings
 from traces.formats.families.fields import Around, Fields, Step, Within
 from traces.formats.literals import structure
 from traces.formats.record import Attributes, SpanRecord
+
+_NO_STATUS = re.compile(r"(unset|pending|^0(\.0)?)$", re.IGNORECASE).search
 
 
 def claims(fields: Fields) -> bool:
@@ -68,10 +71,8 @@ def build(
 
 
 def _identified(fields: Fields, around: Around, attributes: Attributes) -> SpanRecord:
-    sent_trace, sent_span = (
-        fields.take(*spellings.TRACE_ID) or around.trace_id,
-        fields.take(*spellings.SPAN_ID),
-    )
+    sent_trace = fields.take(*spellings.TRACE_ID) or around.trace_id
+    sent_span = fields.take(*spellings.SPAN_ID)
     if not fields.has("contextspanid", "spanid"):
         sent_span = fields.take("id") or sent_span
     trace_id, original_trace = ids.loose(sent_trace, ids.TRACE_DIGITS)
@@ -117,11 +118,8 @@ def _set_times(record: SpanRecord, fields: Fields, unit: int | None) -> None:
 def _set_status(record: SpanRecord, fields: Fields) -> None:
     sent = fields.take(*spellings.STATUS)
     record.status = scalars.status(sent)
-    if (
-        sent
-        and record.status == "unset"
-        and not scalars.text(sent).lower().endswith(("unset", "pending", "0"))
-    ):
+    says_nothing = not sent or _NO_STATUS(scalars.text(sent))
+    if record.status == "unset" and not says_nothing:
         record.attributes["original.status"] = sent
     record.status_message = scalars.text(fields.take(*spellings.STATUS_MESSAGE))
     error = fields.take(*spellings.ERROR)
@@ -172,10 +170,10 @@ def _keep_the_rest(record: SpanRecord, fields: Fields, around: Around) -> None:
         owner, _, name = key.partition(".")
         if name and owner.lower() == "resource":
             flatten.add_column(resource, name.removeprefix("attributes."), value)
+        elif name and owner.lower() == "attributes":
+            flatten.add_column(record.attributes, name, value)
         else:
-            flatten.add_column(
-                record.attributes, name if name and owner.lower() == "attributes" else key, value
-            )
+            flatten.add_column(record.attributes, key, value)
     if resource:
         record.resource = record.resource | resource
     inherited = around.attributes | (around.root_attributes if record.parent_span_id is None else {})

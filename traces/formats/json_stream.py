@@ -27,8 +27,10 @@ _LONG_DIGITS_DECODER = json.JSONDecoder(parse_int=lambda text: int(text) if len(
 _NOT_SPACE = re.compile(r"[^ \t\r\n\x1e\ufeff]").search
 _OPENS_VALUE = re.compile(r'\{|\[\s*(?:[{\["\]]|\Z)').match
 _STRUCTURE = re.compile(r'["\[\]{}]').search
-_STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL).finditer
+_STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\Z', re.DOTALL).finditer
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL).match
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_MOST_ESCAPED = 2000  # in one piece; escaping more would lengthen the text by more than it could save
 _MOST_STRAY_LINES = 1000  # in a row; the rest are passed over at speed
 _MOST_MARKS_SKIPPED = 2_000_000  # brackets and quotes
 _MARGIN = 16  # a token cut by the end of the buffer fails at most this far before it
@@ -45,7 +47,7 @@ class _TooLong(Exception):
 def _is_dense(text: str) -> bool:
     """Whether the value that opens `text` has so many parts that parsing it would fill memory."""
     depth = parts = position = 0
-    for string in _STRINGS(text + '"'):
+    for string in _STRINGS(text):
         between, position = text[position : string.start()], string.end()
         opened = between.count("[") + between.count("{")
         depth += opened - between.count("]") - between.count("}")
@@ -53,6 +55,13 @@ def _is_dense(text: str) -> bool:
         if parts > bounds.RECORD_PARTS or depth <= 0:
             break
     return parts > bounds.RECORD_PARTS
+
+
+def _narrowed(text: str) -> str:
+    """Emoji as escapes. One of them makes Python spend four bytes on every character of its string."""
+    if text.isascii():
+        return text
+    return _ASTRAL.sub(lambda found: json.dumps(found[0])[1:-1], text, _MOST_ESCAPED)
 
 
 class JsonStream:
@@ -152,6 +161,8 @@ class JsonStream:
                 value, end = decoder.raw_decode(self._buffer, self._at)
                 if self._ended or end < len(self._buffer) - _MARGIN:
                     self._at = end
+                    if end > WHOLE:
+                        self._drop_consumed()  # or a long record would be held twice while it is stored
                     return value
             except json.JSONDecodeError as error:
                 is_cut = error.pos >= len(self._buffer) - _MARGIN or error.msg.startswith("Unterminated")
@@ -263,12 +274,21 @@ class JsonStream:
         return match[0]
 
     def _fill(self, size: int) -> bool:
-        more = self._text.read(size)
+        self._drop_consumed()
+        held, pieces = len(self._buffer), [self._buffer]
+        while size > 0 and (piece := self._text.read(min(size, CHUNK))):
+            pieces.append(piece)
+            size -= len(piece)
+        if sum(map(len, pieces)) > WHOLE:
+            pieces = [_narrowed(piece) for piece in pieces]
+        self._buffer = "".join(pieces)
+        self._ended = len(self._buffer) == held
+        return not self._ended
+
+    def _drop_consumed(self) -> None:
         self._line()
         self._dropped += self._at
-        self._buffer, self._at, self._counted = self._buffer[self._at :] + more, 0, 0
-        self._ended = not more
-        return bool(more)
+        self._buffer, self._at, self._counted = self._buffer[self._at :], 0, 0
 
     def _position(self) -> int:
         return self._dropped + self._at

@@ -2,6 +2,7 @@
 
 import io
 import json
+import tracemalloc
 
 import pytest
 
@@ -74,3 +75,18 @@ def test_a_record_of_too_many_values_is_refused_but_text_that_looks_like_them_is
 
     assert record.attributes == {"x": str(many)}
     assert (rejection.place, rejection.reason) == ("line 1", bounds.TOO_LARGE)
+
+
+def test_one_emoji_does_not_widen_the_whole_text_of_a_long_record():
+    text = "😀" + "x" * 24 * bounds.MIB
+    data = json.dumps({"trace_id": 1, "span_id": 1, "name": "a", "input": text}, ensure_ascii=False).encode()
+
+    tracemalloc.start()
+    try:
+        (record,), _ = read(data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert record.attributes["input.value"] == text
+    assert peak < 7 * len(text)  # the value itself takes four bytes a character

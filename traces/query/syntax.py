@@ -63,8 +63,6 @@ _OPERATORS = {
 _NEGATED = {"!=": "=", "<>": "=", "≠": "=", "!~": "~", "!~*": "~*"} | dict.fromkeys(
     ("isnull", "isnone", "ismissing"), "exists"
 )
-# 10,000 is one number where a list cannot be meant.
-_THOUSANDS = re.compile(r"""("(?:\\.|[^"\\])*+"?|'[^']*')|([<>=]\s*\$?\d{1,3}(?:,\d{3})+)(?!\d)""")
 
 
 def parse(filter: str) -> Term:
@@ -73,7 +71,7 @@ def parse(filter: str) -> Term:
         raise FilterError(f"The filter is over {MOST_CHARS:,} characters long. Shorten it.", MOST_CHARS)
     if not filter.strip() or filter.strip() == "*":
         return Group("AND", ())
-    text = _THOUSANDS.sub(lambda found: found[1] or found[2].replace(",", "_"), clean_text(filter))
+    text = clean_text(filter)
     try:
         term: Term = _parser().parse(text)  # type: ignore[assignment]
     except UnexpectedInput as error:
@@ -104,10 +102,16 @@ class _Terms(Transformer[Token, Term]):
 
     def search(self, token: Token) -> Term:
         field, _, value = token.partition(":")
-        if token.type == "WORD" and value and (fields.built_in(field) or fields.keyed(field)):
+        if token.type == "WORD" and value and _is_field(field):
             position = token.start_pos or 0
             return Comparison(field, position, "=", (Value(value, position),))
         return Search(_value(token).text)
+
+    def prefixed(self, prefix: Token, quoted: Token) -> Term:
+        field = prefix.removesuffix(":")
+        if _is_field(field):
+            return Comparison(field, prefix.start_pos or 0, "=", (_value(quoted),))
+        return self.all(self.search(prefix), self.search(quoted))
 
     def comparison(self, field: Token, written: Token, *tokens: Token) -> Term:
         words = written.lower().rstrip("([").replace("_", " ").split()
@@ -117,6 +121,10 @@ class _Terms(Transformer[Token, Term]):
         values = tuple(_value(token, raw=operator.startswith("~")) for token in tokens)
         term = Comparison(str(field), field.start_pos or 0, operator, values)
         return Not(term) if negated else term
+
+
+def _is_field(name: str) -> bool:
+    return bool(fields.built_in(name) or fields.keyed(name))
 
 
 def _value(token: Token, raw: bool = False) -> Value:

@@ -15,37 +15,39 @@ _QUANTITY = re.compile(rf"\$?({_NUMBER})\s*([a-zµ]*)", re.ASCII)
 _DAY_MS = 86_400_000
 
 
-def _units(**spellings: int | Decimal) -> dict[str, Decimal]:
-    return {unit: Decimal(size) for names, size in spellings.items() for unit in names.split("_")}
+def _units(sizes: dict[str, int | str]) -> dict[str, Decimal]:
+    return {unit: Decimal(size) for spellings, size in sizes.items() for unit in spellings.split()}
 
 
 _MULTIPLES = {"": Decimal(1)} | _units(
-    token_tokens_usd_b_bytes_chars=1,
-    k_kb=10**3,
-    m_mb=10**6,
-    g_gb=10**9,
-    kib=2**10,
-    mib=2**20,
-    gib=2**30,
+    {
+        "token tokens usd b bytes chars": 1,
+        "k kb": 10**3,
+        "m mb": 10**6,
+        "g gb": 10**9,
+        "kib": 2**10,
+        "mib": 2**20,
+        "gib": 2**30,
+    }
 )
-_MILLISECONDS = {"µs": Decimal("0.001")} | _units(
-    ns=Decimal("0.000001"),
-    us=Decimal("0.001"),
-    ms_millisec_millisecs_millisecond_milliseconds=1,
-    s_sec_secs_second_seconds=1000,
-    m_min_mins_minute_minutes=60_000,
-    h_hr_hrs_hour_hours=3_600_000,
-    d_day_days=_DAY_MS,
-    w_week_weeks=7 * _DAY_MS,
-    mo_month_months=30 * _DAY_MS,
-    y_year_years=365 * _DAY_MS,
+_MILLISECONDS = _units(
+    {
+        "ns": "0.000001",
+        "us µs": "0.001",
+        "ms millisec millisecs millisecond milliseconds": 1,
+        "s sec secs second seconds": 1000,
+        "m min mins minute minutes": 60_000,
+        "h hr hrs hour hours": 3_600_000,
+        "d day days": _DAY_MS,
+        "w week weeks": 7 * _DAY_MS,
+        "mo month months": 30 * _DAY_MS,
+        "y year years": 365 * _DAY_MS,
+    }
 )
 
 
 def number_in(text: str) -> Decimal | None:
-    found = _QUANTITY.fullmatch(
-        text.strip().lower().replace(",", "_") if _grouped(text) else text.strip().lower()
-    )
+    found = _QUANTITY.fullmatch(_plain(text))
     return _scaled(found, _MULTIPLES) if found else None
 
 
@@ -58,8 +60,8 @@ def number(value: Value) -> Decimal:
 
 def milliseconds(value: Value) -> Decimal:
     """A number without a unit is in milliseconds, like every latency that is reported."""
-    plain = re.fullmatch(_NUMBER, value.text.strip(), re.ASCII)
-    found = number_in(plain[0]) if plain else _duration(value.text.lower())
+    text = _plain(value.text)
+    found = number_in(text) if re.fullmatch(_NUMBER, text, re.ASCII) else _duration(text)
     if found is None:
         raise FilterError(f"{shown(value.text)} is not a duration. Write 250ms, 5s or 2m.", value.position)
     return found
@@ -67,7 +69,7 @@ def milliseconds(value: Value) -> Decimal:
 
 def period(value: Value, now: datetime) -> tuple[datetime, timedelta]:
     """When it begins and how long it lasts: a date is a whole day, and a time is an instant."""
-    text = value.text.strip().lower()
+    text = _plain(value.text)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if text in ("today", "yesterday"):
         return today - timedelta(days=text == "yesterday"), timedelta(days=1)
@@ -85,8 +87,10 @@ def period(value: Value, now: datetime) -> tuple[datetime, timedelta]:
         ) from None
 
 
-def _grouped(text: str) -> bool:
-    return re.fullmatch(r"\$?\d{1,3}(,\d{3})+(\.\d+)?", text.strip()) is not None
+def _plain(text: str) -> str:
+    """In lower case, and without the commas of 10,000."""
+    thousands = r"^[-$]?\d{1,3}(,\d{3})+(?!\d)"
+    return re.sub(thousands, lambda found: found[0].replace(",", ""), text.strip().lower())
 
 
 def _scaled(found: re.Match[str], units: dict[str, Decimal]) -> Decimal | None:

@@ -1,18 +1,21 @@
 """The tables of spans, traces and sessions: filtered, sorted and paged by their address."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.views.decorators.vary import vary_on_headers
 
-from traces import query
+from traces import downloads, query
 from traces.access import project_view
+from traces.export import MEDIA_TYPES
 from traces.export.text import csv_lines
 from traces.ingest.sanitise import clean_text
 from traces.models import Project
+from traces.query.paging import MOST_ROWS
 from traces.views import columns
 from traces.views.addresses import number_parameter, text_parameter
 from traces.views.columns import Column
@@ -20,7 +23,6 @@ from traces.views.gists import with_gists
 
 PAGE_ROWS = 50
 MAX_COLUMNS = 30
-EXPORTED_ROWS = 10_000  # of traces or sessions; spans are streamed, without limit
 EXPORT_FORMATS = {"parquet": "Parquet", "jsonl": "JSON Lines", "csv": "CSV"}
 PAGES_BACK = 10  # a cursor only leads on, so the address carries those of the pages before
 
@@ -40,7 +42,7 @@ TABLES = {
         Column("name", "Name", link=columns.span_address, sortable=True),
         columns.SPAN_COLUMNS,
         query.spans,
-        True,
+        has_fields=True,
     ),
     "traces": Table(
         "traces", Column("name", "Name", link=columns.trace_address), columns.TRACE_COLUMNS, query.traces
@@ -70,7 +72,6 @@ def page(request: HttpRequest, project: Project, name: str) -> HttpResponse:
         "sort": sort,
         "known": known,
         "export_formats": EXPORT_FORMATS,
-        "exported_rows": EXPORTED_ROWS,
         "shown": shown,
         "headers": [_header(column, sort or "-start") for column in (table.heading, *shown)],
         "looking_at": {"filter": filter_text},
@@ -102,12 +103,14 @@ def column_choices(request: HttpRequest, project: Project, name: str) -> HttpRes
 
 
 @project_view
-def export(request: HttpRequest, project: Project, name: str) -> HttpResponse:
-    asked = text_parameter(request, "filter"), text_parameter(request, "sort")
-    rows = [row.as_json() for row in TABLES[name].fetch(project.pk, *asked, EXPORTED_ROWS).items]
-    lines = csv_lines(rows, dict.fromkeys(rows[0] if rows else (), "text"))
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return HttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)
+def export(request: HttpRequest, project: Project, name: str) -> StreamingHttpResponse:
+    """Every trace or session that matches, with its totals. Spans are exported by the API."""
+    rows = _every_row(
+        TABLES[name], project, text_parameter(request, "filter"), text_parameter(request, "sort")
+    )
+    first = list(islice(rows, 1))
+    headings = {heading: "text" for row in first for heading in row}
+    return downloads.response(csv_lines(chain(first, rows), headings), f"{name}.csv", MEDIA_TYPES["csv"])
 
 
 @project_view
@@ -119,6 +122,15 @@ def arrivals(request: HttpRequest, project: Project) -> HttpResponse:
     return render(
         request, "traces/table/arrived.html", {"project": project, "known": known, "arrived": arrived}
     )
+
+
+def _every_row(table: Table, project: Project, filter_text: str, sort: str) -> Iterator[dict[str, Any]]:
+    cursor = None
+    while True:
+        found = table.fetch(project.pk, filter_text, sort, MOST_ROWS, cursor)
+        yield from (row.as_json() for row in found.items)
+        if (cursor := found.next_cursor) is None:
+            return
 
 
 def _chosen_columns(request: HttpRequest, project: Project, table: Table) -> list[Column]:

@@ -3,9 +3,11 @@
 import csv
 
 import pytest
+from asgiref.sync import async_to_sync
 
 from tests.support import shop_traces
 from traces import annotations
+from traces.views import tables
 
 pytestmark = pytest.mark.usefixtures("shop")
 
@@ -16,6 +18,11 @@ def names(response):
 
 def cells(response):
     return [[cell.text for cell in row] for _, _, row in response.context["rows"]]
+
+
+@async_to_sync
+async def downloaded(response):
+    return b"".join([chunk async for chunk in response]).decode()
 
 
 def test_spans_are_filtered_and_sorted(visit):
@@ -67,14 +74,22 @@ def test_pages_lead_on_and_back_with_no_row_missed(visit, load, client):
     assert names(client.get(pages[1].context["previous_page"])) == names(pages[0])
 
 
-def test_the_trace_table_is_exported_with_no_cell_a_formula(visit, load):
+@pytest.mark.django_db(transaction=True)  # a download gives its connection back between chunks
+def test_the_trace_table_is_exported_past_one_page_with_no_cell_a_formula(visit, load, monkeypatch):
+    monkeypatch.setattr(tables, "MOST_ROWS", 2)
     load([shop_traces.span(9, 0x91, "=1+1")])
-    rows = csv.DictReader(visit("traces/export/", sort="-spans").text.splitlines())
+    rows = csv.DictReader(downloaded(visit("traces/export/", sort="-spans")).splitlines())
     assert [(row["name"], row["spans"]) for row in rows] == [
         ("support", "4"),
         ("support", "3"),
         ("'=1+1", "1"),
     ]
+
+
+def test_an_export_with_a_bad_filter_is_refused_in_words(visit):
+    response = visit("sessions/export/", filter="latncy > 1")
+    assert response.status_code == 400
+    assert "Did you mean latency?" in response.text
 
 
 def test_new_spans_are_announced(visit, load):

@@ -1,5 +1,6 @@
 """A project's volume, errors, latency, tokens and cost over time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,11 +20,15 @@ STEPS = [
 
 BETWEEN = "project_id = %(project)s AND start_time >= %(since)s AND start_time < %(until)s"
 INTERVAL = "date_bin(%(step)s, start_time, %(origin)s)"
+# LIMIT ALL hides where `start` comes from. Otherwise the planner expects a group for each distinct start
+# time, and adds them up on one core.
 USAGE = f"""
-    SELECT {INTERVAL}, model, count(*), count(*) FILTER (WHERE status = 'error'),
+    SELECT start, model, count(*), count(*) FILTER (WHERE status = 'error'),
            sum(prompt_tokens::float8), sum(completion_tokens::float8), sum(cost),
            count(*) FILTER (WHERE cost IS NULL AND coalesce(prompt_tokens, completion_tokens) IS NOT NULL)
-    FROM traces_span WHERE {BETWEEN} GROUP BY 1, 2
+    FROM (SELECT {INTERVAL} AS start, model, status, prompt_tokens, completion_tokens, cost
+          FROM traces_span WHERE {BETWEEN} LIMIT ALL) s
+    GROUP BY 1, 2
 """
 LATENCY = f"""
     SELECT GROUPING(start) = 1, start, count(*),
@@ -82,7 +87,7 @@ class Overview:
 def overview(project_id: int, since: datetime, until: datetime) -> Overview:
     """Spans and traces that start at or after `since` and before `until`."""
     step = next(step for step in STEPS if (until - since) / step <= MAX_INTERVALS)
-    parameters = {"project": project_id, "since": since, "until": until, "step": step, "origin": ORIGIN}
+    parameters = {"since": since, "until": until, "step": step, "origin": ORIGIN}
     usage: dict[datetime, list[Usage]] = defaultdict(list)
     for start, *figures in run(project_id, USAGE, parameters):
         usage[start].append(Usage(*figures))
@@ -91,7 +96,7 @@ def overview(project_id: int, since: datetime, until: datetime) -> Overview:
         for is_whole, start, traces, percentiles in run(project_id, LATENCY, parameters)
     }
     first = since - (since - ORIGIN) % step
-    starts = [first + step * n for n in range(max(-((first - until) // step), MIN_INTERVALS))]
+    starts = [first + step * n for n in range(max(math.ceil((until - first) / step), MIN_INTERVALS))]
     return Overview(
         Period(since, until, [each for models in usage.values() for each in models], latency[None]),
         [Period(start, start + step, usage[start], latency.get(start, Latency())) for start in starts],

@@ -33,5 +33,9 @@ def _choices(project: Project, field: str) -> list[str]:
     if field.lower() not in LISTED_FIELDS and not field.startswith(FIELD_PREFIXES):
         return EXAMPLES.get(field.lower(), [])
     rows = query.aggregate(project.pk, group_by=field, limit=MAX_VALUES).rows
-    values = [str(value) for row in rows if (value := row.get(field)) is not None]
-    return [query.quote(value) for value in values if len(value) <= MAX_VALUE_CHARS]
+    # A filter matches a list by one of its items, and has no spelling for an object.
+    held = [value if isinstance(value, list) else [value] for value in (row.get(field) for row in rows)]
+    spelt = [
+        query.quote(value) for values in held for value in values if isinstance(value, str | int | float)
+    ]
+    return [text for text in dict.fromkeys(spelt) if len(text) <= MAX_VALUE_CHARS][:MAX_VALUES]

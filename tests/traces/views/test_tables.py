@@ -6,7 +6,8 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from tests.support import shop_traces
-from traces import annotations
+from tests.support.records import record
+from traces import annotations, ingest, query
 from traces.views import tables
 
 pytestmark = pytest.mark.usefixtures("shop")
@@ -102,3 +103,15 @@ def test_completion_offers_the_projects_fields_and_values(visit):
     assert {"latency", "attributes.shop.region"} <= set(visit("completions/").json())
     assert visit("completions/", field="model").json() == ['"gpt-4o"']
     assert visit("completions/", field="attributes.").json() == []
+
+
+def test_completion_offers_the_items_of_a_list_since_those_are_what_a_filter_matches(visit, project):
+    tags = [["vip", "eu"], ["vip", "eu"], ["eu"], {"a": 1}]
+    ingest.store(
+        project.pk, [record(n, trace=9, attributes={"tags": each}) for n, each in enumerate(tags, 1)]
+    )
+    offered = visit("completions/", field="attributes.tags").json()
+    assert {value: query.count(project.pk, f"attributes.tags = {value}") for value in offered} == {
+        '"vip"': 2,
+        '"eu"': 3,
+    }

@@ -8,8 +8,8 @@ let unsent = 0;
 function address() {
   const field = uploader.querySelector("[name=project]");
   const project = field ? field.value.trim() || field.placeholder : uploader.dataset.project;
-  // A slash would end the address's segment, and a slug drops it anyway.
-  return `/api/v1/projects/${encodeURIComponent(project.replaceAll("/", ""))}/uploads`;
+  // A slash would end the address's segment, and a slug has a hyphen for it anyway.
+  return `/api/v1/projects/${encodeURIComponent(project.replaceAll("/", "-"))}/uploads`;
 }
 
 function post(url, file, onProgress) {

@@ -65,6 +65,13 @@ def test_picked_files_each_get_a_report_and_make_a_project(page, go, slug):
     expect(page.locator(".shown")).to_have_text("1–7 of 7 spans")
 
 
+def test_a_project_name_with_a_slash_leads_to_the_project_that_an_exporter_would_use(page, go, slug):
+    go("/")
+    page.get_by_label("into the project").fill(slug.replace("-", "/"))
+    page.evaluate(DROP, ["again.json", shop_traces.as_otlp(shop_traces.shop()).decode()])
+    expect(page.locator(".uploads > li")).to_contain_text("0 new spans, 7 duplicates", timeout=30_000)
+
+
 def test_a_file_dropped_on_a_table_is_imported_and_announced(page, go):
     go("spans/")
     page.evaluate(DROP, ["more.json", shop_traces.as_otlp(shop_traces.chain(3)).decode()])

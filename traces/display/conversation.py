@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from traces.conventions import Message, ToolCall
 from traces.query import SpanRow, Text
 
-MAX_MESSAGES = 200
+MOST_MESSAGES = 200
 OPEN_MESSAGES = 6
-MAX_CALLS = 50  # in one message
+MOST_CALLS = 50  # in one message
 LONG_INSTRUCTIONS = 600
 
 
@@ -46,14 +46,14 @@ def arrange(messages: Sequence[Message], runs: Mapping[ToolCall, ToolRun]) -> Co
     results = _results(messages)
     answering = set(results.values())
     indexes = [index for index in range(len(messages)) if index not in answering]
-    shown = indexes[:1] + indexes[1:][1 - MAX_MESSAGES :]
+    shown = indexes[:1] + indexes[1:][1 - MOST_MESSAGES :]
     recent = shown[-OPEN_MESSAGES:]
 
     def entry(index: int) -> Entry:
         message = messages[index]
         calls = [
             Call(n, call, results.get((index, n)), runs.get(call))
-            for n, call in enumerate(message.tool_calls[:MAX_CALLS])
+            for n, call in enumerate(message.tool_calls[:MOST_CALLS])
         ]
         is_boilerplate = message.role == "system" and len(message.text) > LONG_INSTRUCTIONS
         return Entry(index, message, calls, is_open=index in recent and not is_boilerplate)
@@ -68,5 +68,5 @@ def _results(messages: Sequence[Message]) -> dict[tuple[int, int], int]:
     for index, message in enumerate(messages):
         if message.tool_call_id in waiting and not message.tool_calls:
             results[waiting.pop(message.tool_call_id)] = index
-        waiting |= {call.id: (index, n) for n, call in enumerate(message.tool_calls[:MAX_CALLS]) if call.id}
+        waiting |= {call.id: (index, n) for n, call in enumerate(message.tool_calls[:MOST_CALLS]) if call.id}
     return results

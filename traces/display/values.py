@@ -10,7 +10,7 @@ from typing import Any
 from traces.ingest.sanitise import clean_text
 
 PART_CHARS = 50_000
-MAX_MATCHES = 100  # listed at a time; all are counted
+MOST_MATCHES = 100  # listed at a time; all are counted
 MATCH_MARGIN = 70
 
 
@@ -62,7 +62,7 @@ def search(text: str, words: str, start: int = 0) -> tuple[int, list[Match]]:
         return Match(at, text[max(0, at - MATCH_MARGIN) : at], text[at:end], text[end : end + MATCH_MARGIN])
 
     found = re.compile(re.escape(words)).finditer(folded, start)
-    return folded.count(words), [match(*each.span()) for each in islice(found, MAX_MATCHES)]
+    return folded.count(words), [match(*each.span()) for each in islice(found, MOST_MATCHES)]
 
 
 def _fold(text: str) -> str:

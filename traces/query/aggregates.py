@@ -1,6 +1,5 @@
 """Exact figures over every span that a filter matches, in groups."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import orjson
 from traces.ingest.rows import preview
 from traces.ingest.sanitise import clean_text
 from traces.query import fields
-from traces.query.errors import QueryError, shown
+from traces.query.errors import QueryError, did_you_mean, shown
 from traces.query.fields import Field, Type
 from traces.query.paging import MOST_ROWS
 from traces.query.span_rows import CELL_CHARS, json_value
@@ -20,6 +19,7 @@ from traces.query.sql import Selection, run
 
 MOST_GROUPINGS = 8
 MOST_METRICS = 32
+MOST_CHARS = 5000  # of either list
 
 _ERRORS = "count(*) FILTER (WHERE s.status = 'error')"
 _PLAIN = {
@@ -62,8 +62,9 @@ def aggregate(
     columns = [*map(_grouped, groups), *(_metric(where, name) for name in metric_names)]
 
     places = [str(place) for place in range(1, len(groups) + 1)]
-    by_time = bool(groups) and groups[0].type is Type.TIME
-    order = ["1"] * by_time + [f"{len(groups) + 1} DESC NULLS LAST", *places]
+    order = [f"{len(groups) + 1} DESC NULLS LAST", *places]
+    if groups and groups[0].type is Type.TIME:
+        order.insert(0, "1")
     found = run(
         project_id,
         f"""
@@ -78,10 +79,10 @@ def aggregate(
 
 
 def _names(listed: str, most: int, what: str) -> list[str]:
-    parts = re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", clean_text(listed[:5001]))
+    parts = re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", clean_text(listed[:MOST_CHARS]))
     names = list(dict.fromkeys(part.strip() for part in parts if part.strip()))
-    if len(names) > most or len(listed) > 5000:
-        raise QueryError(f"Ask for at most {most} {what}, in at most 5,000 characters.")
+    if len(names) > most or len(listed) > MOST_CHARS:
+        raise QueryError(f"Ask for at most {most} {what}, in at most {MOST_CHARS:,} characters.")
     return names
 
 
@@ -97,18 +98,17 @@ def _metric(where: Selection, asked: str) -> str:
         field = fields.built_in(asked)
         if field and field.type is Type.NUMBER:
             return _of_field("sum", where.field(asked))
-        nearest = "".join(
-            f" Did you mean {near}?" for near in difflib.get_close_matches(asked[:50], _PLAIN, n=1)
-        )
-        raise QueryError(f"{shown(asked)} is not a metric. {_HELP}{nearest}")
+        raise QueryError(f"{shown(asked)} is not a metric. {_HELP}{did_you_mean(asked, _PLAIN)}")
     function = "distinct" if call[2] else (call[1] or call[4]).lower()
     return _of_field(_SYNONYMS.get(function, function), where.field(call[3] or call[5]))
 
 
 def _of_field(function: str, field: Field) -> str:
     value = field.text if field.type is Type.JSON else field.sql
-    if function in ("count", "distinct"):
-        return f"count({'DISTINCT' * (function == 'distinct')} {value})"
+    if function == "count":
+        return f"count({value})"
+    if function == "distinct":
+        return f"count(DISTINCT {value})"
     if function not in ("sum", "avg", "min", "max") and not re.fullmatch("p[0-9][0-9]?", function):
         raise QueryError(f"{shown(function)} is not a metric. {_HELP}")
     if function in ("min", "max") and field.type is Type.TIME:

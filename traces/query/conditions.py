@@ -1,6 +1,5 @@
 """Compiles a parsed filter to SQL. Whatever the user wrote travels as a parameter."""
 
-import difflib
 import re
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
@@ -10,7 +9,7 @@ import orjson
 from traces.ingest.rows import MESSAGE_CHARS, preview
 from traces.ingest.sanitise import label
 from traces.query import fields, patterns, values
-from traces.query.errors import FilterError, shown
+from traces.query.errors import FilterError, did_you_mean, shown
 from traces.query.fields import Field, Type
 from traces.query.syntax import Comparison, Group, Not, Search, Term, Value
 
@@ -41,7 +40,7 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 _SEARCHED = ("p.name", "p.status_message", "p.output", "p.input")
 
 
-class Scope(Protocol):
+class Statement(Protocol):
     """What a condition needs of the statement that it is part of."""
 
     def param(self, value: Any) -> str: ...
@@ -51,9 +50,9 @@ class Scope(Protocol):
 
 
 class Compiler:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._param = scope.param
+    def __init__(self, statement: Statement) -> None:
+        self._statement = statement
+        self._param = statement.param
         self._now = datetime.now(UTC)
 
     def sql(self, term: Term) -> str:
@@ -68,7 +67,7 @@ class Compiler:
                 return self._comparison(term)
 
     def _search(self, text: str) -> str:
-        self._scope.field("input")
+        self._statement.field("input")  # joins the payload
         places = [self._contains(column, text) for column in _SEARCHED]
         if re.fullmatch(r"[0-9a-fA-F]{16}|[0-9a-fA-F]{32}", text):
             places.append(f"{self._param(text.lower())} IN (s.span_id, s.trace_id)")
@@ -77,16 +76,16 @@ class Compiler:
 
     def _comparison(self, term: Comparison) -> str:
         try:
-            field = self._scope.field(term.field)
+            field = self._statement.field(term.field)
         except fields.UnknownField as error:
             raise FilterError(f'{error} To search for text, put it in "quotes".', term.position) from None
         family, key = fields.keyed(field.name) or ("", "")
         if family != "annotation":
             return f"({self._test(field, term)})"
         # One pass over the annotations beats a lookup for each span.
-        labelled = self._scope.annotated(key, self._test(Field(field.name, Type.NAME, "a.label"), term))
+        labelled = self._statement.annotated(key, self._test(Field(field.name, Type.NAME, "a.label"), term))
         unlabelled = term.operator == "empty" or (term.operator == "=" and any(map(_is_null, term.values)))
-        return f"({labelled} OR NOT {self._scope.annotated(key, 'true')})" if unlabelled else labelled
+        return f"({labelled} OR NOT {self._statement.annotated(key, 'true')})" if unlabelled else labelled
 
     def _test(self, field: Field, term: Comparison) -> str:
         operator = term.operator
@@ -166,9 +165,8 @@ class Compiler:
         if operator == "contains":
             return self._contains(field.text, value.text)
         if operator in ("~", "~*"):
-            return (
-                f"{field.text} {operator} {self._scope.regex(patterns.from_user(value.text), value.position)}"
-            )
+            regex = self._statement.regex(patterns.from_user(value.text), value.position)
+            return f"{field.text} {operator} {regex}"
         pattern = {
             "like": patterns.like(value.text),
             "startswith": f"^{patterns.literal(value.text)}",
@@ -200,7 +198,5 @@ def _choice(field: str, value: Value) -> str:
     choice, choices = _SYNONYMS.get(text, text), _CHOICES[field]
     if choice in choices:
         return choice
-    nearest = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(text[:50], choices, n=1))
-    raise FilterError(
-        f"{shown(value.text)} is not a {field}. Use one of {', '.join(choices)}.{nearest}", value.position
-    )
+    advice = f"Use one of {', '.join(choices)}.{did_you_mean(text, choices)}"
+    raise FilterError(f"{shown(value.text)} is not a {field}. {advice}", value.position)

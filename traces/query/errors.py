@@ -1,5 +1,8 @@
 """What a query can refuse. Each message says how to mend the call."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class QueryError(Exception):
     """The query cannot be answered as asked."""
@@ -23,3 +26,9 @@ def shown(text: str) -> str:
     """A user's text, short enough to quote in a message."""
     text = text if len(text) <= 60 else f"{text[:59]}…"
     return "“" + "".join(char if char.isprintable() else " " for char in text) + "”"
+
+
+def did_you_mean(text: str, choices: Iterable[str]) -> str:
+    """A sentence to end a message with, or nothing if no choice is near."""
+    nearest = difflib.get_close_matches(text[:50], choices, n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from traces.query.sql import run
 
-MAX_INTERVALS = 60
-MIN_INTERVALS = 12  # so that a lone trace is a bar and not a block
+MOST_INTERVALS = 60
+FEWEST_INTERVALS = 12  # so that a lone trace is a bar and not a block
 ORIGIN = datetime(2001, 1, 1, tzinfo=UTC)  # a Monday, for weeks
 STEPS = [
     *(timedelta(seconds=seconds) for seconds in (1, 2, 5, 15, 30)),
@@ -86,7 +86,7 @@ class Overview:
 
 def overview(project_id: int, since: datetime, until: datetime) -> Overview:
     """Spans and traces that start at or after `since` and before `until`."""
-    step = next(step for step in STEPS if (until - since) / step <= MAX_INTERVALS)
+    step = next(step for step in STEPS if (until - since) / step <= MOST_INTERVALS)
     parameters = {"since": since, "until": until, "step": step, "origin": ORIGIN}
     usage: dict[datetime, list[Usage]] = defaultdict(list)
     for start, *figures in run(project_id, USAGE, parameters):
@@ -96,7 +96,7 @@ def overview(project_id: int, since: datetime, until: datetime) -> Overview:
         for is_whole, start, traces, percentiles in run(project_id, LATENCY, parameters)
     }
     first = since - (since - ORIGIN) % step
-    starts = [first + step * n for n in range(max(math.ceil((until - first) / step), MIN_INTERVALS))]
+    starts = [first + step * n for n in range(max(math.ceil((until - first) / step), FEWEST_INTERVALS))]
     return Overview(
         Period(since, until, [each for models in usage.values() for each in models], latency[None]),
         [Period(start, start + step, usage[start], latency.get(start, Latency())) for start in starts],

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from traces.display.figures import iso
 from traces.ingest.rows import preview
 from traces.query.errors import QueryError
 from traces.query.fields import BUILT_IN, Type
@@ -71,7 +72,7 @@ _JSON_FIELDS = [each.name for each in fields(SpanRow)][:ROW_WIDTH]
 
 
 def json_value(value: Any) -> Any:
-    return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
+    return iso(value) if isinstance(value, datetime) else value
 
 
 def spans(

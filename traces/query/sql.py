@@ -119,13 +119,6 @@ class Selection:
         return Field(name, Type.NAME, label)
 
 
-def select(project_id: int, filter: str = "", payload: bool = False) -> Selection:
-    selection = Selection(project_id, filter)
-    if payload:
-        selection.tables.add("p")
-    return selection
-
-
 def run(
     project_id: int, sql: str, params: Mapping[str, Any] | None = None, seconds: float | None = None
 ) -> list[tuple[Any, ...]]:
@@ -133,10 +126,7 @@ def run(
     seconds = seconds or limits.for_project(project_id).query_seconds
     try:
         with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute(
-                _SETTINGS,
-                [max(1, round(seconds * 1000))],
-            )
+            cursor.execute(_SETTINGS, [max(1, round(seconds * 1000))])
             cursor.execute(sql, {"project": project_id, **(params or {})})
             return cursor.fetchall()
     except OperationalError as error:

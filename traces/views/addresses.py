@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from traces.ingest.sanitise import clean_text
 from traces.models import Project
+from traces.query import SpanRow
 
 
 def address(name: str, project: Project, *args: str, **parameters: Any) -> str:
@@ -17,7 +18,9 @@ def address(name: str, project: Project, *args: str, **parameters: Any) -> str:
     return reverse(name, args=[project.slug, *args]) + (f"?{query}" if query else "")
 
 
-def value_address(name: str, project: Project, row: Any, path: Sequence[str | int], **parameters: Any) -> str:
+def value_address(
+    name: str, project: Project, row: SpanRow, path: Sequence[str | int], **parameters: Any
+) -> str:
     return address(name, project, row.span_id, trace_id=row.trace_id, at=list(path), **parameters)
 
 

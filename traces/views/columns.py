@@ -18,8 +18,6 @@ class Cell:
     text: str
     look: str  # classes in table.css
     url: str = ""
-    kind: str = ""
-    failed: bool = False
 
 
 @dataclass(frozen=True)

@@ -66,5 +66,5 @@ def difference(request: HttpRequest, project: Project) -> HttpResponse:
 def _like(project: Project, trace: query.TraceRow) -> list[query.TraceRow]:
     """Other runs of the same thing, else any other traces."""
     others = f"trace_id != {trace.trace_id}"
-    same = query.traces(project.pk, f"{others} and name = {query.quote(trace.name)}", "", CANDIDATES, None)
-    return with_gists(project.pk, same.items or query.traces(project.pk, others, "", CANDIDATES, None).items)
+    same = query.traces(project.pk, f"{others} and name = {query.quote(trace.name)}", limit=CANDIDATES)
+    return with_gists(project.pk, same.items or query.traces(project.pk, others, limit=CANDIDATES).items)

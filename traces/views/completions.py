@@ -8,8 +8,8 @@ from traces.models import Project
 from traces.views.addresses import text_parameter
 from traces.views.columns import FIELD_PREFIXES
 
-MAX_VALUES = 200
-MAX_VALUE_CHARS = 100
+MOST_VALUES = 200
+MOST_VALUE_CHARS = 100
 LISTED_FIELDS = ("name", "kind", "status", "model", "provider", "session", "user", "service")
 EXAMPLES = {
     "latency": ["500ms", "1s", "5s", "30s"],
@@ -32,10 +32,10 @@ def _choices(project: Project, field: str) -> list[str]:
         return query.field_names(project.pk)
     if field.lower() not in LISTED_FIELDS and not field.startswith(FIELD_PREFIXES):
         return EXAMPLES.get(field.lower(), [])
-    rows = query.aggregate(project.pk, group_by=field, limit=MAX_VALUES).rows
+    rows = query.aggregate(project.pk, group_by=field, limit=MOST_VALUES).rows
     # A filter matches a list by one of its items, and has no spelling for an object.
     held = [value if isinstance(value, list) else [value] for value in (row.get(field) for row in rows)]
     spelt = [
         query.quote(value) for values in held for value in values if isinstance(value, str | int | float)
     ]
-    return [text for text in dict.fromkeys(spelt) if len(text) <= MAX_VALUE_CHARS][:MAX_VALUES]
+    return [text for text in dict.fromkeys(spelt) if len(text) <= MOST_VALUE_CHARS][:MOST_VALUES]

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from traces import query
 from traces.access import project_view
 from traces.models import Project
-from traces.query.findings import findings
+from traces.query.findings import Finding, findings
 
 
 @project_view
@@ -20,8 +20,8 @@ def page(request: HttpRequest, project: Project) -> HttpResponse:
 def leading(request: HttpRequest, project: Project) -> HttpResponse:
     """The first of each kind, for the overview."""
     found = findings(project.pk)
-    firsts = [
-        next(each for each in found if each.kind == kind) for kind in dict.fromkeys(f.kind for f in found)
-    ]
-    context = {"project": project, "findings": firsts, "total": len(found)}
+    firsts: dict[str, Finding] = {}
+    for finding in found:
+        firsts.setdefault(finding.kind, finding)
+    context = {"project": project, "findings": firsts.values(), "total": len(found)}
     return render(request, "traces/overview/findings.html", context)

@@ -7,13 +7,13 @@ from typing import TypeVar
 from traces import query
 from traces.conventions import messages
 
-MAX_CHARS = 50_000  # a longer value keeps its preview, which bounds what a page reads
+MOST_CHARS = 50_000  # a longer value keeps its preview, which bounds what a page reads
 Row = TypeVar("Row", query.SpanRow, query.TraceRow)
 
 
 def with_gists(project_id: int, rows: Sequence[Row]) -> list[Row]:
     """Every call's JSON starts with the same system prompt, so its stored preview tells none apart."""
-    texts = query.texts(project_id, [_key(row) for row in rows if _may_be_chat(row)], MAX_CHARS)
+    texts = query.texts(project_id, [_key(row) for row in rows if _may_be_chat(row)], MOST_CHARS)
 
     def readable(row: Row) -> Row:
         sent, received = texts.get(_key(row), (None, None))
@@ -36,7 +36,7 @@ def _may_be_chat(row: Row) -> bool:
     )
     if isinstance(row, query.TraceRow):
         return is_json
-    is_small = max(row.input_chars or 0, row.output_chars or 0) <= MAX_CHARS
+    is_small = max(row.input_chars or 0, row.output_chars or 0) <= MOST_CHARS
     return is_json and is_small and row.kind in ("llm", "agent", "chain", "other")
 
 

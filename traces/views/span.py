@@ -16,7 +16,7 @@ from traces.display.conversation import ToolRun
 from traces.models import Project
 from traces.views.addresses import text_parameter
 
-MAX_LISTED = 300  # attributes, events, links or documents; a link leads to the whole list
+MOST_LISTED = 300  # attributes, events, links or documents; a link leads to the whole list
 RESULT_CHARS = 600
 PLAIN_KEY = re.compile(r"[\w.-]{1,200}")
 CALL_ID_FIELDS = ("attributes.gen_ai.tool.call.id", "attributes.tool_call.id", "attributes.ai.toolCall.id")
@@ -59,9 +59,9 @@ def _context(project: Project, span: query.WholeSpan) -> dict[str, Any]:
         "output_conversation": conversation.arrange(content.output_messages, _runs(project, row, calls)),
         "attribute_keys": _keys("attributes", record.attributes),
         "resource_keys": _keys("resource", record.resource),
-        "events": [_event(event, record.start_ns) for event in record.events[:MAX_LISTED]],
+        "events": [_event(event, record.start_ns) for event in record.events[:MOST_LISTED]],
         "repeats_usage": row.tokens is None and bool(meaning.prompt_tokens or meaning.completion_tokens),
-        "max_listed": MAX_LISTED,
+        "most_listed": MOST_LISTED,
         "annotations": span.annotations,
         "looking_at": {"trace_id": row.trace_id, "span_id": row.span_id},
     }
@@ -76,7 +76,7 @@ def _keys(family: str, attributes: dict[str, Any]) -> list[tuple[str, str]]:
         return f"{family}.{key} = {query.quote(value)}" if is_short and PLAIN_KEY.fullmatch(key) else ""
 
     ordered = sorted(attributes, key=lambda key: re.sub(r"\d+", lambda number: number[0].zfill(9), key[:200]))
-    return [(key, like(key)) for key in ordered[:MAX_LISTED]]
+    return [(key, like(key)) for key in ordered[:MOST_LISTED]]
 
 
 def _event(event: dict[str, Any], start_ns: int | None) -> dict[str, Any]:

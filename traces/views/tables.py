@@ -22,7 +22,7 @@ from traces.views.columns import Column
 from traces.views.gists import with_gists
 
 PAGE_ROWS = 50
-MAX_COLUMNS = 30
+MOST_COLUMNS = 30
 EXPORT_FORMATS = {"parquet": "Parquet", "jsonl": "JSON Lines", "csv": "CSV"}
 PAGES_BACK = 10  # a cursor only leads on, so the address carries those of the pages before
 
@@ -136,7 +136,7 @@ def _every_row(table: Table, project: Project, filter_text: str, sort: str) -> I
 def _chosen_columns(request: HttpRequest, project: Project, table: Table) -> list[Column]:
     """Those in the address, else those that this user last chose here, else the usual ones."""
     memory = f"columns:{project.pk}:{table.name}"
-    keys = [clean_text(key) for key in request.GET.getlist("columns")[:MAX_COLUMNS]]
+    keys = [clean_text(key) for key in request.GET.getlist("columns")[:MOST_COLUMNS]]
     if keys == ["default"]:
         request.session.pop(memory, None)
     elif keys and request.headers.get("HX-Trigger") == "choose-columns":

@@ -14,9 +14,7 @@ RECENT_UPLOADS = 10  # the project's settings list them all
 def page(request: HttpRequest, project: Project) -> HttpResponse:
     context = {
         "project": project,
-        "uploads": Upload.objects.filter(project=project)
-        .select_related("project")
-        .order_by("-created")[:RECENT_UPLOADS],
+        "uploads": project.uploads.order_by("-created")[:RECENT_UPLOADS],
         "limit": limits.for_project(project.pk).upload_bytes,
     }
     return render(request, "traces/upload/page.html", context)

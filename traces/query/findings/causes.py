@@ -92,13 +92,12 @@ def _finding(scope: Scope, cause: Cause, explained: list[Failures]) -> Finding:
     said = short(" … ".join(cause.phrases) or cause.message, 110) if first.message else "no message"
     spread = ", ".join(f"{name} ({spans:,})" for name, spans in names.most_common(5))
     example = f"For example: {short(first.message, 300)}" if first.message else "They do not say why."
+    span_ids = [span_id for failures in explained for span_id in failures.span_ids]
     return Finding(
         kind="errors",
         title=f"{counted(names.total(), 'error')} in {where}: {said}",
         detail=example if len(names) == 1 else f"In {spread}. {example}",
         filter=filter,
-        span_ids=tuple(span_id for failures in explained[:EXAMPLES] for span_id in failures.span_ids)[
-            :EXAMPLES
-        ],
+        span_ids=tuple(span_ids[:EXAMPLES]),
         question=f"Why does {short(first.name)} fail, and what does it lead to? See the spans with {filter}",
     )

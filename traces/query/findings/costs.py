@@ -1,9 +1,10 @@
 """The traces that cost most or, where no price is known, used most tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from traces.display import figures
-from traces.query.findings.finding import Finding, Scope, counted, in_traces, short
+from traces.query.findings.finding import Finding, Scope, in_traces, short
 
 TIMES_MEDIAN = 2  # where all cost about the same, none is worth a look
 
@@ -27,19 +28,35 @@ MEASURES = (
 )
 
 
+class Spent(NamedTuple):
+    """What one trace took, beside the total and the median of all."""
+
+    trace_id: str
+    root_span_id: str
+    name: str
+    amount: float
+    total: float
+    median: float
+
+
 def costliest(scope: Scope) -> Iterator[Finding]:
-    for amount, whole, show in MEASURES:
+    for amount, whole, spell in MEASURES:
         if rows := scope.rows(COSTLIEST.format(amount=amount, scope=scope.holds("t"))):
-            trace_id, _, name, most, total, median = rows[0]
-            if dear := [row for row in rows if row[3] >= TIMES_MEDIAN * median]:
-                trace_ids, root_ids, _, amounts, *_ = zip(*dear, strict=True)
-                yield Finding(
-                    kind="cost",
-                    title=f"The costliest trace took {show(most)}, {most / median:,.0f} times the median",
-                    detail=f"It is {short(name)}, trace {trace_id}. The top {counted(len(dear), 'trace')} "
-                    f"took {show(sum(amounts))}: {figures.percent(sum(amounts), total)} of all {whole}.",
-                    filter=in_traces(list(trace_ids)),
-                    span_ids=root_ids,
-                    question=f"Trace {trace_id} is the costliest. Which of its calls cost most, and why?",
-                )
+            if dear := [each for each in map(Spent._make, rows) if each.amount >= TIMES_MEDIAN * each.median]:
+                yield _finding(dear, whole, spell)
             return
+
+
+def _finding(dear: list[Spent], whole: str, spell: Callable[[float], str]) -> Finding:
+    worst, together = dear[0], sum(each.amount for each in dear)
+    took = f"The top {len(dear)} traces took {spell(together)}:" if len(dear) > 1 else "That is"
+    return Finding(
+        kind="cost",
+        title=f"The costliest trace took {spell(worst.amount)}, "
+        f"{worst.amount / worst.median:,.0f} times the median",
+        detail=f"It is {short(worst.name)}, trace {worst.trace_id}. "
+        f"{took} {figures.percent(together, worst.total)} of all {whole}.",
+        filter=in_traces([each.trace_id for each in dear]),
+        span_ids=tuple(each.root_span_id for each in dear),
+        question=f"Trace {worst.trace_id} is the costliest. Which of its calls cost most, and why?",
+    )

@@ -34,7 +34,7 @@ class Scope:
         return f"{alias}.project_id = %(project)s{recent}"
 
     def rows(self, sql: str, **params: Any) -> list[tuple[Any, ...]]:
-        params |= {"project": self.project_id, "since": self.since, "examples": EXAMPLES}
+        params |= {"since": self.since, "examples": EXAMPLES}
         return run(self.project_id, sql, params, seconds=QUERY_SECONDS)
 
     def narrow(self, filter: str) -> str:

@@ -235,6 +235,25 @@ def test_the_theme_and_a_folded_chat_outlast_a_reload(page, go):
     expect(page.locator("#chat")).to_be_hidden()
 
 
+def test_a_narrow_window_shows_every_tab_and_the_whole_of_each_menu(page, go):
+    page.set_viewport_size({"width": 640, "height": 800})
+    go("traces/")
+    expect(page.get_by_role("link", name="Settings")).to_be_in_viewport(ratio=1)
+    page.set_viewport_size({"width": 400, "height": 800})
+    for name in ("Columns", "Export"):
+        page.get_by_text(name, exact=True).click()
+        expect(page.locator(".menu[open] .menu-panel")).to_be_in_viewport(ratio=1)
+
+
+def test_the_session_table_is_downloaded(page, go):
+    go("sessions/")
+    page.get_by_text("Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Table as CSV").click()
+    with download.value.path().open(newline="") as file:
+        assert [(row["session"], row["traces"]) for row in csv.DictReader(file)] == [(SESSION, "2")]
+
+
 def test_no_page_has_a_serious_axe_finding_or_overflows_1024_pixels(page, go, stack, slug):
     send(stack, slug, shop_traces.damaged())
     page.set_viewport_size({"width": 1024, "height": 768})

@@ -52,7 +52,7 @@ class Aggregate:
 def aggregate(
     project_id: int, filter: str = "", group_by: str = "", metrics: str = "count", limit: int = 1000
 ) -> Aggregate:
-    """Groups of time come in order of time; others by their first metric, largest first."""
+    """Groups come by their first metric, largest first, or in order of time if their first field is one."""
     if not 1 <= limit <= MOST_ROWS:
         raise QueryError(f"The limit must be from 1 to {MOST_ROWS:,}.")
     where = Selection(project_id, filter)

@@ -75,7 +75,6 @@ class JsonStream:
     def document(self) -> Any:
         """The one value that the text holds, or Unreadable."""
         self._fill(WHOLE)
-        self._fill(1)  # finds the end, so that an ordinary document is parsed only once
         value = self._guarded()
         if self.fault:
             return Unreadable(self.fault)
@@ -159,7 +158,8 @@ class JsonStream:
         while True:
             try:
                 value, end = decoder.raw_decode(self._buffer, self._at)
-                if self._ended or end < len(self._buffer) - _MARGIN:
+                is_closed = isinstance(value, str | list | dict)  # a number may go on past the buffer
+                if is_closed or self._ended or end < len(self._buffer) - _MARGIN:
                     self._at = end
                     if end > WHOLE:
                         self._drop_consumed()  # or a long record would be held twice while it is stored

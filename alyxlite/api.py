@@ -4,12 +4,13 @@ from importlib.metadata import version
 
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.http.multipartparser import MultiPartParserError
 from django.views.defaults import page_not_found
 from ninja.errors import ValidationError
 
 from alyxlite.openapi import DescribedApi
+from alyxlite.refusals import HEADERS, OUTAGE
 from traces.api.auth import AUTH, guard_docs
 from traces.query import QueryError
 
@@ -62,10 +63,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def report_outage(request: HttpRequest, error: Exception) -> HttpResponse:
-    detail = "The database cannot be reached just now. Try again in a few seconds."
-    response = api.create_response(request, {"detail": detail}, status=503)
-    response["Retry-After"] = "5"
-    return response
+    return JsonResponse({"detail": OUTAGE}, status=503, headers=HEADERS[503])
 
 
 for kind in STATUS_OF_ERROR:

@@ -10,9 +10,9 @@ from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.handlers.asgi import ASGIRequest
 from django.db import Error, connection
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from alyxlite.refusals import OUTAGE, refusal
 from traces import access, limits
 from traces.api.auth import NO_KEY
 from traces.models import Project
@@ -35,10 +35,6 @@ def upload_limit(scope: Scope, slug: str) -> int | None:
         connection.close()
 
 
-def refusal(status: int, detail: str) -> JSONResponse:
-    return JSONResponse({"detail": detail}, status, {"Retry-After": "5"} if status == 503 else None)
-
-
 def limited(app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         limit, slack, advice = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0, 0, "Send less at a time."
@@ -46,8 +42,7 @@ def limited(app: ASGIApp) -> ASGIApp:
             try:
                 allowed = await sync_to_async(upload_limit, thread_sensitive=False)(scope, upload[1])
             except Error:
-                outage = refusal(503, "The database cannot be reached just now. Try again in a few seconds.")
-                return await outage(scope, receive, send)
+                return await refusal(503, OUTAGE)(scope, receive, send)
             if allowed is None:
                 return await refusal(401, NO_KEY)(scope, receive, send)
             limit, slack = allowed, MULTIPART_SLACK

@@ -5,15 +5,13 @@ import importlib
 
 from django.db import InterfaceError, OperationalError, connection
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from alyxlite.refusals import OUTAGE, refusal
 from traces import access
 from traces.api.auth import INGEST_ONLY, WRONG_KEY
 
 NO_KEY = "Send an API key as “Authorization: Bearer KEY”. Make one under Account or Settings."
-OUTAGE = "The database cannot be reached just now. Try again in a few seconds."
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -22,11 +20,11 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         principal = await asyncio.to_thread(_principal, token) if token else None
     except (OperationalError, InterfaceError):
-        return await _refusal(503, OUTAGE)(scope, receive, send)
+        return await refusal(503, OUTAGE)(scope, receive, send)
     if principal is None:
-        return await _refusal(401, WRONG_KEY if token else NO_KEY)(scope, receive, send)
+        return await refusal(401, WRONG_KEY if token else NO_KEY)(scope, receive, send)
     if principal.ingest_only:
-        return await _refusal(403, INGEST_ONLY)(scope, receive, send)
+        return await refusal(403, INGEST_ONLY)(scope, receive, send)
     # The SDK takes seconds to import, which must hold up neither start-up nor other requests.
     server = await asyncio.to_thread(importlib.import_module, "agent.mcp.server")
     return await server.serve(principal, scope, receive, send)
@@ -37,7 +35,3 @@ def _principal(token: str) -> access.Principal | None:
         return access.from_key(token)
     finally:
         connection.close()
-
-
-def _refusal(status: int, detail: str) -> JSONResponse:
-    return JSONResponse({"detail": detail}, status, HEADERS.get(status))

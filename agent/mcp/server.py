@@ -13,9 +13,11 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
-from agent.mcp import OUTAGE, toolset
+from agent.context.events import ERROR
+from agent.mcp import toolset
 from agent.prompts import prompt
 from agent.tools.workspace import Output
+from alyxlite.refusals import OUTAGE
 from traces.access import Principal
 
 REQUEST_BYTES = 2**20
@@ -63,6 +65,6 @@ def _call(principal: Principal, header: str, params: types.CallToolRequestParams
     try:
         return toolset.call(principal, params.name, params.arguments or {}, header)
     except (OperationalError, InterfaceError):
-        return Output(f"Error: {OUTAGE}", is_error=True)
+        return Output(ERROR + OUTAGE, is_error=True)
     finally:
         connection.close()

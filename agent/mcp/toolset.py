@@ -8,6 +8,7 @@ from django.http import Http404
 
 from agent import tools
 from agent.context.cutting import cut_middle
+from agent.context.events import ERROR
 from agent.llm.exchange import Definition
 from agent.mcp import workspaces
 from agent.prompts import prompt, tool_descriptions
@@ -47,7 +48,7 @@ def call(principal: Principal, name: str, arguments: dict[str, Any], header: str
         given = _given_project(principal, named, header)
         project = given or _last_project(principal)
     except (Http404, ToolError) as error:
-        return Output(f"Error: {error}\n{_listing(principal)}", is_error=True)
+        return Output(f"{ERROR}{error}\n{_listing(principal)}", is_error=True)
     space = workspaces.enter(principal.user, project)
     output = tools.call(clean_text(name[:100]), json.dumps(arguments), space, READING)
     workspaces.renew(space, output.json_id)

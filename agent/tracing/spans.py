@@ -15,7 +15,7 @@ from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
 from agent import log
 from agent.context.cutting import cut_middle
-from agent.context.events import Edit, Event, Item
+from agent.context.events import ERROR, Edit, Event, Item
 from agent.context.outline import compact_json
 from agent.context.records import describe_edit
 from agent.models import ModelCall, Run
@@ -151,7 +151,7 @@ def _tool_calls(events: list[Event], times: dict[int, datetime], parent: Activit
                 start=start,
                 end=end,
                 attributes={"tool.name": call.name, "input.value": call.arguments, "output.value": text},
-                error=text.removeprefix("Error: ") if text.startswith("Error: ") else "",
+                error=text.removeprefix(ERROR) if text.startswith(ERROR) else "",
                 is_finished=result is not None,
             )
             if result is None:  # the turn was stopped here, and later calls never began

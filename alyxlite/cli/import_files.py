@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from alyxlite.cli.setup import django_ready
+from alyxlite.cli.terminal import printable
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
@@ -49,7 +50,7 @@ def _load(project: "Project", user: "User", path: Path) -> bool:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     try:
         with path.open("rb") as stream, Progress(*columns, console=console) as bar:
-            task = bar.add_task(_printable(path.name), total=1)
+            task = bar.add_task(printable(path.name), total=1)
 
             def watch(upload: "Upload") -> None:
                 bar.update(task, completed=upload.progress)
@@ -57,7 +58,7 @@ def _load(project: "Project", user: "User", path: Path) -> bool:
             upload = uploads.import_stream(project, user, path.name, stream, path.stat().st_size, watch)
             watch(upload)
     except (uploads.TooLarge, OSError) as error:
-        click.echo(_printable(f"Error: {error}"), err=True)
+        click.echo(printable(f"Error: {error}"), err=True)
         return False
     _report(upload)
     return upload.status == upload.Status.DONE
@@ -66,13 +67,8 @@ def _load(project: "Project", user: "User", path: Path) -> bool:
 def _report(upload: "Upload") -> None:
     if upload.records:
         counts = f"{upload.spans:,} spans, {upload.duplicates:,} duplicates, {upload.rejected:,} rejected"
-        click.echo(_printable(f"{upload.name}: {counts}"))
+        click.echo(printable(f"{upload.name}: {counts}"))
     for rejection in upload.rejections[:REJECTIONS_SHOWN]:
-        click.echo(_printable(f"  {rejection['place']}: {rejection['reason']}"))
+        click.echo(printable(f"  {rejection['place']}: {rejection['reason']}"))
     if upload.status == upload.Status.FAILED:
-        click.echo(_printable(f"Error: {upload.message}"), err=True)
-
-
-def _printable(text: str) -> str:
-    """Messages quote the file, whose control characters must not reach the terminal."""
-    return "".join(each if each.isprintable() else "\ufffd" for each in text)
+        click.echo(printable(f"Error: {upload.message}"), err=True)

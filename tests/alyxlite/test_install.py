@@ -11,8 +11,9 @@ import yaml
 
 from alyxlite import folders
 from alyxlite.embedded import conda
+from tests.support.conversations import Talk
 from tests.support.stack import Stack, model_settings, wait_for
-from tests.support.traffic import ask, count_spans, send_span, upload_span
+from tests.support.traffic import count_spans, send_span, upload_span
 
 pytestmark = pytest.mark.slow
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -25,7 +26,7 @@ def does_the_main_job(stack, model):
     send_span(stack, "shop").raise_for_status()
     assert upload_span(stack, "shop")["status"] == "done"
     assert count_spans(stack, "shop") == 2
-    assert ask(stack, "shop", "How many spans are there?")["answer"] == "Two."
+    assert Talk(stack, "shop").ask("How many spans are there?")["answer"] == "Two."
     assert "lookup_order" in model.requests[-1]["messages"][-1]["content"]
     browser = requests.Session()
     browser.get(stack.login_link())
@@ -69,7 +70,7 @@ def test_the_compose_commands_work_together_against_separate_servers(tmp_path, m
         wait_for(lambda: first.is_healthy() and second.is_healthy(), 180)
         does_the_main_job(first, model)
         assert upload_span(second, "shop")["status"] == "done"
-        assert ask(second, "shop", "And now?")["status"] == "done"
+        assert Talk(second, "shop").ask("And now?")["status"] == "done"
         for name in ("chat", "imports", "sweeper"):
             check = services[name]["healthcheck"]["test"][2:]
             subprocess.run([sys.executable, *check], env=first.env, check=True)

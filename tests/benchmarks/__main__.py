@@ -1,8 +1,8 @@
 """Runs the benchmarks named, or all of them, and prints their figures as a Markdown table."""
 
 import argparse
-import importlib
 import os
+import pkgutil
 import platform
 import sys
 
@@ -32,8 +32,7 @@ def main() -> int:
     print("| Figure | Measured | Target | |\n|---|---:|---|---|", flush=True)
     missed = False
     for name in names:
-        module, function = BENCHMARKS[name].split(":")
-        for figure in getattr(importlib.import_module(module), function)():
+        for figure in pkgutil.resolve_name(BENCHMARKS[name])():
             print(figure.as_markdown(), flush=True)
             missed |= not figure.holds
     return int(missed)

@@ -2,17 +2,11 @@
 
 import json
 
+from tests.support.records import span_id, trace_id
+
 START_NS = 1_740_830_400 * 10**9  # 2025-03-01 12:00 UTC
 MARKUP = '<img src=x onerror="window.ran=1"></script><script>window.ran=1</script>'
 SESSION = "chat/7 &?"
-
-
-def trace_id(number):
-    return f"{number:032x}"
-
-
-def span_id(number):
-    return f"{number:016x}"
 
 
 def pairs(values):

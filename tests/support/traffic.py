@@ -1,4 +1,4 @@
-"""The product's main jobs, done through a stack's HTTP API."""
+"""Spans sent, uploaded and counted through a stack's HTTP API."""
 
 import json
 import secrets
@@ -25,21 +25,12 @@ def count_spans(stack, project):
     return stack.get(f"/api/v1/projects/{project}").json()["spans"]
 
 
-def outcome(stack, path, seconds=60):
-    def ended():
-        state = stack.get(path).json()
-        return state if state["status"] in ("done", "failed") else None
-
-    return wait_for(ended, seconds)
-
-
 def upload_span(stack, project):
     files = {"file": ("spans.json", json.dumps(one_span()))}
-    upload = stack.post(f"/api/v1/projects/{project}/uploads", files=files).json()
-    return outcome(stack, f"/api/v1/uploads/{upload['id']}")
+    upload_id = stack.post(f"/api/v1/projects/{project}/uploads", files=files).json()["id"]
 
+    def ended():
+        upload = stack.get(f"/api/v1/uploads/{upload_id}").json()
+        return upload["status"] in ("done", "failed") and upload
 
-def ask(stack, project, question, seconds=60):
-    conversation = stack.post(f"/api/v1/projects/{project}/conversations", json={}).json()
-    turn = stack.post(f"/api/v1/conversations/{conversation['id']}/turns", json={"question": question}).json()
-    return outcome(stack, f"/api/v1/turns/{turn['id']}", seconds)
+    return wait_for(ended)

@@ -12,6 +12,7 @@ from typing import Any
 import uvicorn
 from celery import bootsteps
 from celery.exceptions import SecurityWarning
+from celery.worker import state
 from django.conf import settings
 from django.db import connections
 from django.urls import get_resolver
@@ -19,8 +20,9 @@ from django.utils.module_loading import import_string
 
 from alyxlite import health
 from alyxlite.celery import app
-from alyxlite.cli.setup import close_database
+from alyxlite.database import close_database
 from alyxlite.environment import SetupError
+from alyxlite.slots import Lull, renew
 
 BEAT_SECONDS = 2
 SWEEP_SECONDS = 5
@@ -52,22 +54,30 @@ def web(sock: socket.socket) -> None:
 
 
 def worker(queue: str, slots: int) -> None:
+    before_fork = preload_models if queue == "chat" else gc.freeze
+    lull = Lull()
+
     class Heartbeat(bootsteps.StartStopStep):
         """Runs only while the worker is connected and taking messages."""
 
         requires = ("celery.worker.consumer.tasks:Tasks",)
-        beat = None
+        timer_entry = None
 
         def start(self, consumer: Any) -> None:
             health.report_alive(queue)
-            self.beat = consumer.timer.call_repeatedly(BEAT_SECONDS, health.report_alive, (queue,))
+            self.timer_entry = consumer.timer.call_repeatedly(BEAT_SECONDS, self.beat, (consumer.pool,))
+
+        def beat(self, pool: Any) -> None:
+            health.report_alive(queue)
+            if lull.has_come(state.total_count.total(), bool(state.reserved_requests), time.monotonic()):
+                before_fork()
+                renew(pool)
 
         def stop(self, consumer: Any) -> None:
-            if self.beat:
-                self.beat.cancel()
+            if self.timer_entry:
+                self.timer_entry.cancel()
 
-    if queue == "chat":
-        _preload_models()
+    before_fork()
     # Celery's warning about root is about pickled messages. Only JSON is accepted here.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     app.steps["consumer"].add(Heartbeat)
@@ -84,7 +94,8 @@ def worker(queue: str, slots: int) -> None:
     ).start()
 
 
-def _preload_models() -> None:
+def preload_models() -> None:
+    """Done again before the slots are renewed: the tokenizer may have been downloaded since the start."""
     from agent.tasks import preload
 
     try:

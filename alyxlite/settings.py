@@ -96,7 +96,7 @@ _database: dict[str, Any] = dict(
 _database["OPTIONS"] = {
     "connect_timeout": 5,
     # A short reconnect_timeout stops the pool from backing off for minutes during an outage.
-    "pool": {"min_size": 1, "max_size": 16, "timeout": 5, "max_idle": 30, "reconnect_timeout": 2},
+    "pool": {"min_size": 1, "max_size": 16, "timeout": 5, "max_idle": 10, "reconnect_timeout": 2},
     **_database.get("OPTIONS", {}),
 }
 DATABASES = {"default": _database}

@@ -8,7 +8,8 @@ from types import ModuleType
 import click
 
 from alyxlite import environment
-from alyxlite.cli.setup import close_database, django_ready
+from alyxlite.cli.setup import django_ready
+from alyxlite.database import close_database
 from alyxlite.embedded import ports
 
 PORT = click.IntRange(1, 65535)

@@ -11,6 +11,7 @@ import click
 from packaging.version import InvalidVersion, Version
 
 from alyxlite import environment, folders
+from alyxlite.database import close_database
 from alyxlite.environment import SetupError
 
 MIGRATION_LOCK = 0x616C7978
@@ -97,14 +98,6 @@ def migrate() -> None:
             except DatabaseError as error:
                 raise SetupError(f"Could not migrate the database: {error}\nRun `alyxlite doctor`.") from None
         first_admin()
-
-
-def close_database() -> None:
-    """Leave no connection and no pool thread behind, before a fork or before the server stops."""
-    from django.db import connection
-
-    connection.close()
-    connection.close_pool()  # type: ignore[attr-defined]
 
 
 @contextmanager

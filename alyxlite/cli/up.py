@@ -13,12 +13,14 @@ import click
 
 from alyxlite import environment, folders
 from alyxlite.cli import serve
-from alyxlite.cli.setup import close_database, open_data_folder, say
+from alyxlite.cli.setup import open_data_folder, say
+from alyxlite.database import close_database
 from alyxlite.embedded import locks, ports, servers, supervisor
 from alyxlite.embedded.supervisor import Role, Supervisor
 from alyxlite.environment import SetupError
 
 WEB_PROCESSES = 2
+IMPORT_SLOTS = 2
 READY_SECONDS = 120
 WELCOME = """
 alyxlite is running at {address}
@@ -54,12 +56,13 @@ def up(host: str, port: int, grpc_port: int | None, no_demo: bool) -> None:
             ports.claim(host, grpc_port, "--grpc-port").close()
         say("Starting alyxlite")
         with serve.loaded_roles(as_owner=True) as roles:
-            wanted = cast(roles, sock, slots)
+            wanted = usual_roles(roles, sock, slots)
             if grpc_port:
                 wanted.append(Role("grpc", f"grpc --port {grpc_port}", partial(roles.grpc, host, grpc_port)))
             if not no_demo:
                 load_demo_once()
             greeting = welcome(address, grpc_port)
+            roles.preload_models()  # the web processes count tokens too, and so share the one copy
             close_database()
             supervise(Supervisor(wanted, embedded, say), greeting)
 
@@ -94,11 +97,11 @@ def stop(number: int, frame: object) -> None:
     raise SystemExit(0)
 
 
-def cast(roles: ModuleType, sock: socket.socket, slots: int) -> list[Role]:
+def usual_roles(roles: ModuleType, sock: socket.socket, slots: int) -> list[Role]:
     return [
         *(Role(f"web-{n + 1}", "web", partial(roles.web, sock)) for n in range(WEB_PROCESSES)),
         Role("chat", "worker --queue chat", partial(roles.worker, "chat", slots)),
-        Role("imports", "worker --queue imports", partial(roles.worker, "imports", 2)),
+        Role("imports", "worker --queue imports", partial(roles.worker, "imports", IMPORT_SLOTS)),
         Role("sweeper", "sweeper", roles.sweeper),
     ]
 

@@ -62,6 +62,8 @@ def footprint() -> Iterator[Figure]:
             list(pool.map(lambda _: Talk(stack, "demo").ask("What ran?"), range(8)))
         time.sleep(5)
         yield Figure("Memory 5 s after eight turns at once", megabytes(), "MB")
+        time.sleep(115)
+        yield Figure("Memory two minutes after them", megabytes(), "MB", at_most=700)
 
 
 def steps() -> Iterator[Figure]:

@@ -1,7 +1,8 @@
-"""Converts SmolLM2, and models built like it, from safetensors to 16-bit GGUF, without torch."""
+"""Converts the SmolLM2 and SmolLM3 families from safetensors to 16-bit GGUF, without torch."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +11,45 @@ import numpy as np
 
 from alyxlite.embedded.local_model import LocalModelError
 
-DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
-TOOLS_TEMPLATE = Path(__file__).with_name("smollm2-tools.jinja")
+DESCRIPTIONS = ("config.json", "tokenizer.json")
 
 
-def check(source: Path) -> None:
-    """Refuse from the small files, before the weights are downloaded."""
-    config, tokenizer, _ = _descriptions(source)
-    steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
-    if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
-        raise LocalModelError(
-            f"{source.name} has only safetensors, and alyxlite converts those only for the SmolLM2 family. "
-            "Name a GGUF build of it, or convert it with llama.cpp and name the file."
-        )
+@dataclass(frozen=True)
+class Family:
+    architecture: str  # the hub and llama.cpp use the same name
+    splitting: tuple[str, ...]  # the steps of the hub's pre-tokenizer
+    pre_tokenizer: str  # llama.cpp's name for those steps
+    template: Path  # the models' own chat templates drop tools or earlier calls
+
+
+FAMILIES = (
+    Family("llama", ("Digits", "ByteLevel"), "smollm", Path(__file__).with_name("smollm2.jinja")),
+    Family("smollm3", ("Split", "ByteLevel"), "smaug-bpe", Path(__file__).with_name("smollm3.jinja")),
+)
+
+
+def family_of(source: Path) -> Family:
+    """Known from the small files, so that a refusal comes before the weights are downloaded."""
+    config, tokenizer = _descriptions(source)
+    steps = tuple(step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", []))
+    for family in FAMILIES:
+        is_alike = (config.get("model_type"), steps) == (family.architecture, family.splitting)
+        if is_alike and not config.get("rope_scaling"):
+            return family
+    raise LocalModelError(
+        f"{source.name} has only safetensors, and alyxlite converts those only for SmolLM2 and SmolLM3. "
+        "Name a GGUF build of it, or convert it with llama.cpp and name the file."
+    )
 
 
 def convert(source: Path, target: Path) -> None:
-    config, tokenizer, tokenizer_config = _descriptions(source)
+    family, (config, tokenizer) = family_of(source), _descriptions(source)
     # Through a temporary file, so that one tensor at a time is in memory.
-    writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    writer = gguf.GGUFWriter(target, family.architecture, use_temp_file=True)
     writer.add_name(source.name)
     _add_shape(writer, config)
     _add_vocabulary(writer, config, tokenizer)
-    template = tokenizer_config.get("chat_template", "")
-    writer.add_chat_template(template if "tools" in template else TOOLS_TEMPLATE.read_text())
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj.weight": config["num_attention_heads"], "k_proj.weight": config["num_key_value_heads"]}
     for name, tensor in _tensors(source):
@@ -66,14 +82,12 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    ids = tokenizer["model"]["vocab"]
-    special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
+    added = tokenizer["added_tokens"]
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    types = {t["id"]: gguf.TokenType.CONTROL if t["special"] else gguf.TokenType.USER_DEFINED for t in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(ids, key=ids.get))
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if number in special else gguf.TokenType.NORMAL for number in range(len(ids))]
-    )
+    writer.add_token_types([types.get(number, gguf.TokenType.NORMAL) for number in range(len(ids))])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

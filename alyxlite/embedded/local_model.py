@@ -15,8 +15,12 @@ from urllib.parse import urlsplit
 from alyxlite import folders
 from alyxlite.embedded import locks, processes
 
-DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+# Best first. Where the hub refuses one, the next takes its place.
+DEFAULTS = (
+    "unsloth/Qwen3-4B-Instruct-2507-GGUF",
+    "HuggingFaceTB/SmolLM3-3B",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+)
 
 
 class LocalModelError(Exception):
@@ -38,7 +42,7 @@ def short_name(spec: str) -> str:
 def describe(spec: str) -> str:
     """The model's name, without loading it: the one last served for `spec`, or else the one asked for."""
     served = _status(_process_name(spec)).get("model")
-    return served["name"] if served else short_name(spec or DEFAULT)
+    return served["name"] if served else short_name(spec or DEFAULTS[0])
 
 
 def ensure(spec: str, progress: Callable[[str], None]) -> LocalModel:

@@ -6,45 +6,69 @@ import secrets
 import sys
 import traceback
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import gguf
 
 from alyxlite import environment, folders
 from alyxlite.embedded import conda, ports, weights
-from alyxlite.embedded.local_model import DEFAULT, FALLBACK, LocalModel, LocalModelError, short_name
+from alyxlite.embedded.conversion import FAMILIES
+from alyxlite.embedded.local_model import DEFAULTS, LocalModel, LocalModelError, short_name
 
 SPECS = ("llama.cpp >=8000",)  # the solver takes a GPU build where it finds a driver for one
 WINDOW = 8192  # a CPU reads tens of tokens a second, so a fuller window would mean minutes for a step
 
 
+def programs(say: weights.Say) -> Path:
+    """The folder that holds llama-server: the user's own build, or else conda-forge's."""
+    own = environment.text("ALYXLITE_LLAMA_DIR")
+    if not own:
+        return conda.programs(folders.cache_dir(), "llama", SPECS, say)
+    folder = Path(own).expanduser().absolute()
+    if not (folder / "llama-server").is_file():
+        raise LocalModelError(f"ALYXLITE_LLAMA_DIR is {own}, which holds no llama-server. Mend or unset it.")
+    return folder
+
+
 def choose(spec: str, tools: Path, say: weights.Say) -> tuple[str, Path, str]:
     """The model's name, its file, and a note if it is not the one that was wanted."""
-    try:
-        return spec or DEFAULT, weights.obtain(spec or DEFAULT, tools, say), ""
-    except weights.HubError as error:
-        if spec:
-            raise
-        note = f"{error} Using the smaller {short_name(FALLBACK)} instead."
-        return FALLBACK, weights.obtain(FALLBACK, tools, lambda text: say(f"{note} {text}")), note
+    refusals: list[str] = []
+    for source in [spec] if spec else DEFAULTS:
+        note = f"{' '.join(refusals)} Using the smaller {short_name(source)} instead." if refusals else ""
+        try:
+            return source, weights.obtain(source, tools, partial(_say_after, note, say)), note
+        except weights.HubError as error:
+            refusals.append(str(error))
+    raise weights.HubError(" ".join(refusals))
 
 
-def trained_window(file: Path) -> int:
+def _say_after(note: str, say: weights.Say, text: str) -> None:
+    say(f"{note} {text}".strip())
+
+
+def describe(file: Path) -> tuple[int, Path | None]:
+    """The window that the model was trained on, and a chat template if its own cannot call tools."""
     try:
         fields = gguf.GGUFReader(file).fields
-        return int(fields[f"{fields['general.architecture'].contents()}.context_length"].contents())
+        architecture = fields["general.architecture"].contents()
+        window = int(fields[f"{architecture}.context_length"].contents())
     except (ValueError, KeyError, IndexError):
         raise LocalModelError(f"{file} is not a language model in GGUF. Name a .gguf file.") from None
+    pre_tokenizer = fields["tokenizer.ggml.pre"].contents() if "tokenizer.ggml.pre" in fields else ""
+    templates = {(family.architecture, family.pre_tokenizer): family.template for family in FAMILIES}
+    return window, templates.get((architecture, pre_tokenizer))
 
 
 def serve(spec: str, status: Path) -> None:
     def say(text: str) -> None:
         folders.write_whole(status, json.dumps({"progress": text}))
 
-    tools = conda.programs(folders.cache_dir(), "llama", SPECS, say)
+    tools = programs(say)
     source, file, note = choose(spec, tools, say)
     say(f"Loading {short_name(source)}")
-    window = min(trained_window(file), environment.context_window() or WINDOW)
+    trained_window, template = describe(file)
+    window = min(trained_window, environment.context_window() or WINDOW)
     # A secret path keeps out other local users, and web pages, which the server's CORS would admit.
     port, prefix = ports.unused(), f"/{secrets.token_hex(16)}"
     model = LocalModel(f"http://127.0.0.1:{port}{prefix}/v1", short_name(source), window, note)
@@ -52,6 +76,7 @@ def serve(spec: str, status: Path) -> None:
     command = [str(tools / "llama-server"), "--model", str(file), "--alias", model.name, "--jinja"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(window), "--parallel", "1"]
     command += ["--cache-ram", "2048", "--no-webui", "--no-slots"]
+    command += ["--chat-template-file", str(template)] if template else []
     # On a CPU, flash attention writes several times more slowly as the context fills.
     defaults = {"LLAMA_ARG_FLASH_ATTN": "off"}
     os.execve(command[0], command, defaults | dict(os.environ) | {"LLAMA_ARG_API_PREFIX": prefix})

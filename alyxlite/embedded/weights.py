@@ -62,7 +62,7 @@ def _fetch(repository: str, folder: Path, tools: Path, say: Say) -> Path:
         raise LocalModelError(f"{repository} holds neither GGUF nor safetensors. Name another repository.")
     source = folder / folder.name
     _download(repository, conversion.DESCRIPTIONS, source, say)
-    conversion.check(source)
+    conversion.family_of(source)
     _download(repository, shards, source, say)
     made = _convert(source, folder, tools, say)
     shutil.rmtree(source)
@@ -97,7 +97,7 @@ def _download(repository: str, files: Sequence[str], folder: Path, say: Say) -> 
 
 
 def _convert(source: Path, folder: Path, tools: Path, say: Say) -> Path:
-    conversion.check(source)
+    conversion.family_of(source)
     say(f"Converting {source.name} for llama.cpp (once; a minute or two)")
     wide, made = folder / "f16.gguf", folder / "q8_0.gguf"
     try:

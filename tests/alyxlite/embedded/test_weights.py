@@ -34,4 +34,4 @@ def test_safetensors_of_another_family_are_refused_rather_than_converted_wrongly
     for name in conversion.DESCRIPTIONS:
         (tmp_path / name).write_text(json.dumps({"model_type": "qwen3"}))
     with pytest.raises(LocalModelError, match="Name a GGUF build"):
-        conversion.check(tmp_path)
+        conversion.family_of(tmp_path)

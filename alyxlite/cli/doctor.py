@@ -4,16 +4,22 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import click
 
-from alyxlite import folders, health
-from alyxlite.cli.setup import database, django_ready, open_data_folder
-from alyxlite.embedded import valkey
+from alyxlite import environment, folders, health
+from alyxlite.cli.setup import database, django_ready, open_data_folder, say
+from alyxlite.embedded import conda, local_model, processes, valkey
 from alyxlite.environment import SetupError
 
+if TYPE_CHECKING:
+    from agent.llm.choice import Choice
+
 LEAST_FREE_BYTES = 10**9
+OLDEST_POSTGRES = 16
 
 
 def data_folder() -> str:
@@ -26,11 +32,11 @@ def data_folder() -> str:
 
 
 def cache_folder() -> str:
-    cache = folders.cache_dir()
-    nearest = next(path for path in (cache, *cache.parents) if path.exists())
+    folder = folders.cache_dir()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise SetupError(f"{cache} cannot be written. Set ALYXLITE_CACHE_DIR to another folder.")
-    return str(cache)
+        raise SetupError(f"{folder} cannot be written. Set ALYXLITE_CACHE_DIR to another folder.")
+    return str(folder)
 
 
 def postgres() -> str:
@@ -41,6 +47,8 @@ def postgres() -> str:
                       EXISTS (SELECT FROM pg_settings
                               WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals))"""
         ).fetchone()
+        if connection.info.server_version // 10_000 < OLDEST_POSTGRES:
+            raise SetupError(f"Postgres {release} is too old. Use version {OLDEST_POSTGRES} or newer.")
     needs = {"the UTF8 encoding": encoding == "UTF8", "the pgvector extension": has_vector, "lz4": has_lz4}
     if lacking := [need for need, is_met in needs.items() if not is_met]:
         raise SetupError(f"Postgres {release} lacks {' and '.join(lacking)}. Use a server with them.")
@@ -62,21 +70,59 @@ def workers() -> str:
     return "chat, imports and the sweeper are running"
 
 
-def model() -> str:
+@cache
+def _chosen_model() -> "Choice | None":
+    """What a new conversation would use, or None while the database cannot say."""
     from django.db import Error
 
-    from agent.llm.choice import choose, problem_with
+    from agent import turns
 
     try:
-        choice = choose()
-        problem = problem_with(choice.model)
+        return turns.model_of(None)
     except Error:
+        return None
+
+
+def model() -> str:
+    from agent.llm.choice import problem_with
+
+    if (choice := _chosen_model()) is None:
         return "not checked: its settings are in the database, which `alyxlite up` prepares"
-    if problem:
+    if problem := problem_with(choice.model):
         raise SetupError(problem)
     if choice.is_local:
         return f"{choice.label}, local. A small model answers weakly; a provider's key gives better answers."
     return f"{choice.label}. To call it, use the “test connection” action in admin."
+
+
+def local() -> str:
+    """Only looks: nothing is downloaded or started."""
+    choice = _chosen_model()
+    provider, _, spec = (choice.model if choice else environment.text("ALYXLITE_MODEL")).partition(":")
+    specs = [spec] if provider == "local" and spec else local_model.DEFAULTS
+    use = "Not in use." if choice and not choice.is_local else "Its first question fetches what is missing."
+    try:
+        return f"{', else '.join(map(_weights, specs))}; llama.cpp is {_llama()}. {use}"
+    except local_model.LocalModelError as error:
+        raise SetupError(str(error)) from None
+
+
+def _llama() -> str:
+    from alyxlite.embedded import model_server
+
+    if any(map(processes.find, processes.names("model-"))):
+        return "running"
+    if environment.text("ALYXLITE_LLAMA_DIR"):
+        return f"in {model_server.programs(say)}"
+    return "installed" if conda.has(folders.cache_dir(), "llama", model_server.SPECS) else "not installed"
+
+
+def _weights(spec: str) -> str:
+    from alyxlite.embedded import weights
+
+    file = weights.cached(spec)
+    state = f"{file.stat().st_size / 1e9:.1f} GB on disk" if file else "not fetched"
+    return f"{local_model.short_name(spec)} ({state})"
 
 
 def passes(name: str, check: Callable[[], str]) -> bool:
@@ -90,7 +136,7 @@ def passes(name: str, check: Callable[[], str]) -> bool:
 
 @click.command()
 def doctor() -> None:
-    """Check the folders, settings, database, Redis, workers and model."""
+    """Check the folders, settings, database, Redis, workers and model. No model is downloaded or called."""
     click.echo(f"alyxlite {version('alyxlite')}")
     with ExitStack() as cleanup:
 
@@ -98,8 +144,17 @@ def doctor() -> None:
             cleanup.enter_context(django_ready(migrated=False))
             return "valid"
 
-        # Each of the first three is needed by what follows it.
-        first = {"Data folder": data_folder, "Cache folder": cache_folder, "Settings": settings}
-        rest = {"Database": postgres, "Redis": redis, "Workers": workers, "Model": model}
-        if not all(passes(*check) for check in first.items()) or False in [passes(*c) for c in rest.items()]:
-            raise SystemExit(1)
+        basics = {"Data folder": data_folder, "Cache folder": cache_folder, "Settings": settings}
+        for name, check in basics.items():
+            if not passes(name, check):  # nothing after it can be checked
+                raise SystemExit(1)
+        parts = {
+            "Database": postgres,
+            "Redis": redis,
+            "Workers": workers,
+            "Model": model,
+            "Local model": local,
+        }
+        failures = [name for name, check in parts.items() if not passes(name, check)]
+    if failures:
+        raise SystemExit(1)

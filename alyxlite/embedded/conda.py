@@ -15,9 +15,8 @@ FINISHED = ".installed"
 
 
 def programs(cache: Path, name: str, specs: Sequence[str], say: Callable[[str], None]) -> Path:
-    """The folder of the programs that `specs` name. Other specs get another folder."""
-    digest = hashlib.sha256(" ".join(specs).encode()).hexdigest()[:8]
-    prefix = cache / "programs" / f"{name}-{digest}"
+    """The folder of the programs that `specs` name, installed if need be."""
+    prefix = _prefix(cache, name, specs)
     if not _is_installed(prefix):
         say(f"Installing {', '.join(spec.split()[0] for spec in specs)} from conda-forge into {cache} (once)")
         # In a process of its own: rattler leaves threads behind, and the caller may go on to fork.
@@ -30,6 +29,16 @@ def programs(cache: Path, name: str, specs: Sequence[str], say: Callable[[str], 
                 f"Check the network and that {cache} can be written, then try again."
             )
     return prefix / "bin"
+
+
+def has(cache: Path, name: str, specs: Sequence[str]) -> bool:
+    return _is_installed(_prefix(cache, name, specs))
+
+
+def _prefix(cache: Path, name: str, specs: Sequence[str]) -> Path:
+    """Other specs get another folder."""
+    digest = hashlib.sha256(" ".join(specs).encode()).hexdigest()[:8]
+    return cache / "programs" / f"{name}-{digest}"
 
 
 def _is_installed(prefix: Path) -> bool:

@@ -17,6 +17,7 @@ from alyxlite.embedded import conversion, locks
 from alyxlite.embedded.local_model import LocalModelError
 
 Say = Callable[[str], None]
+FINISHED = "finished"  # in a model's folder; it names the file to serve
 QUANTISATIONS = ("q4_k_m", "q5_k_m", "q8_0", "q4_0")  # best trade of size for quality first
 SHARD = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -28,20 +29,34 @@ class HubError(LocalModelError):
 
 def obtain(spec: str, tools: Path, say: Say) -> Path:
     """`spec` is a GGUF file, a folder of safetensors, or a repository on the hub."""
+    if ready := cached(spec):
+        return ready
+    path, folder = Path(spec).expanduser().absolute(), _folder(spec)
+    say(f"Looking for {spec}")
+    with locks.exclusive(folder / "lock"):
+        if ready := cached(spec):  # made by whoever held the lock
+            return ready
+        made = _convert(path, folder, tools, say) if path.is_dir() else _fetch(spec, folder, tools, say)
+        folders.write_whole(folder / FINISHED, str(made.relative_to(folder)))
+    return made
+
+
+def cached(spec: str) -> Path | None:
+    """The model's file, if nothing has to be downloaded or converted."""
     path = Path(spec).expanduser().absolute()
     if path.is_file():
         return path
+    finished = _folder(spec) / FINISHED
+    file = finished.parent / finished.read_text() if finished.exists() else None
+    return file if file and file.is_file() else None
+
+
+def _folder(spec: str) -> Path:
+    path = Path(spec).expanduser().absolute()
     if not path.is_dir() and (spec.endswith(".gguf") or not REPOSITORY.fullmatch(spec)):
         raise LocalModelError(f"There is no file {path}. Name a GGUF file, or a repository as OWNER/NAME.")
     name = f"folders/{hashlib.sha256(bytes(path)).hexdigest()[:12]}" if path.is_dir() else spec
-    folder = folders.cache_dir() / "models" / name
-    finished = folder / "finished"
-    say(f"Looking for {spec}")
-    with locks.exclusive(folder / "lock"):
-        if not finished.exists():
-            made = _convert(path, folder, tools, say) if path.is_dir() else _fetch(spec, folder, tools, say)
-            folders.write_whole(finished, str(made.relative_to(folder)))
-    return folder / finished.read_text()
+    return folders.cache_dir() / "models" / name
 
 
 def choose_gguf(files: Sequence[str]) -> list[str]:

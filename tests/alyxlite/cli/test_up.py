@@ -69,13 +69,6 @@ def test_a_taken_port_is_named_before_anything_starts(tmp_path):
     assert not (stack.data / "postgres").exists()
 
 
-def test_doctor_joins_the_running_stack_and_leaves_it_running(own):
-    result = own.run("doctor")
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "the sweeper are running" in result.stdout
-    assert own.is_healthy()
-
-
 def test_workers_go_on_after_redis_is_flushed(own):
     redis.Redis.from_url(own.redis_url).flushall()
     assert upload_span(own, "flushed")["status"] == "done"

@@ -65,9 +65,12 @@ def _load(project: "Project", user: "User", path: Path) -> bool:
 
 
 def _report(upload: "Upload") -> None:
+    from django.template.defaultfilters import pluralize
+
     if upload.records:
-        counts = f"{upload.spans:,} spans, {upload.duplicates:,} duplicates, {upload.rejected:,} rejected"
-        click.echo(printable(f"{upload.name}: {counts}"))
+        spans = f"{upload.spans:,} span{pluralize(upload.spans)}"
+        duplicates = f"{upload.duplicates:,} duplicate{pluralize(upload.duplicates)}"
+        click.echo(printable(f"{upload.name}: {spans}, {duplicates}, {upload.rejected:,} rejected"))
     for rejection in upload.rejections[:REJECTIONS_SHOWN]:
         click.echo(printable(f"  {rejection['place']}: {rejection['reason']}"))
     if upload.status == upload.Status.FAILED:

@@ -11,6 +11,9 @@ from agent.context import templates
 from agent.context.managers import MANAGERS
 from agent.llm.choice import problem_with
 from agent.models import Assistant, ContextTemplate
+from traces.ingest.sanitise import clean_value
+
+DEEPEST_HOOKS = 20  # levels of JSON
 
 
 class Indented(json.JSONEncoder):
@@ -46,7 +49,7 @@ class TemplateForm(forms.ModelForm):
             )
 
     def clean_hooks(self) -> Any:
-        return self.cleaned_data["hooks"] or {}
+        return clean_value(self.cleaned_data["hooks"] or {}, DEEPEST_HOOKS)
 
 
 @admin.register(ContextTemplate)
@@ -54,8 +57,15 @@ class ContextTemplateAdmin(admin.ModelAdmin):
     form = TemplateForm
     list_display = ["name", "description"]
 
+    def get_readonly_fields(self, request: HttpRequest, obj: ContextTemplate | None = None) -> list[str]:
+        return ["name"] if _is_default(obj) else []
+
     def has_delete_permission(self, request: HttpRequest, obj: ContextTemplate | None = None) -> bool:
-        return super().has_delete_permission(request, obj) and not (obj and obj.name == templates.DEFAULT)
+        return super().has_delete_permission(request, obj) and not _is_default(obj)
+
+
+def _is_default(template: ContextTemplate | None) -> bool:
+    return template is not None and template.name == templates.DEFAULT
 
 
 class AssistantForm(forms.ModelForm):

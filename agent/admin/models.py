@@ -2,6 +2,7 @@
 
 import time
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import forms
 from django.contrib import admin, messages
@@ -43,11 +44,23 @@ class LanguageModelForm(forms.ModelForm):
             raise forms.ValidationError("Write provider:name, such as openai:gpt-6.1-sol, or local.")
         return model
 
+    def clean_base_url(self) -> str:
+        address: str = self.cleaned_data["base_url"]
+        try:
+            _ = urlsplit(address).port
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}. Use an address like http://host:port/v1.") from None
+        return address
+
     def save(self, commit: bool = True) -> Any:
-        # A stored key is never sent to a server other than the one that it was entered for.
-        if self.cleaned_data["api_key"] or self.cleaned_data["forget_key"] or "base_url" in self.changed_data:
+        if self.cleaned_data["api_key"] or self.cleaned_data["forget_key"] or self._has_moved():
             self.instance.seal_key(self.cleaned_data["api_key"])
         return super().save(commit)
+
+    def _has_moved(self) -> bool:
+        """A stored key is never sent to a server other than the one that it was entered for."""
+        before, now = (choice.Choice(values.get("model", "")) for values in (self.initial, self.cleaned_data))
+        return "base_url" in self.changed_data or before.provider != now.provider
 
 
 @admin.register(LanguageModel)
@@ -65,12 +78,12 @@ class LanguageModelAdmin(admin.ModelAdmin):
     def test_connection(self, request: HttpRequest, selected: QuerySet[LanguageModel]) -> None:
         for model in selected:
             try:
-                self.message_user(request, f"{model}: {_try(choice.choose(model.name))}", messages.SUCCESS)
+                self.message_user(request, f"{model}: {_ping(choice.choose(model.name))}", messages.SUCCESS)
             except ModelFailure as failure:
                 self.message_user(request, f"{model}: {failure}", messages.ERROR)
 
 
-def _try(chosen: choice.Choice) -> str:
+def _ping(chosen: choice.Choice) -> str:
     from agent.llm import client
 
     began = time.monotonic()

@@ -13,6 +13,7 @@ from django.db import Error, connection, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
+from agent.context.host import Interrupted
 from agent.models import Run
 from agent.models.runs import RUNNABLE, Status
 
@@ -23,7 +24,7 @@ BEAT_SECONDS = 0.15  # how often streamed text is saved
 RENEW_SECONDS = 0.6  # how often a silent step renews its lease, and so how soon it notices Stop
 
 
-class LeaseLost(Exception):
+class LeaseLost(Interrupted):
     """The run was stopped, deleted, or given to another worker."""
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.context import guard
-from agent.context.events import WHOLE_LOG, Edit, Item
-from agent.context.host import Host, request_tokens
+from agent.context.events import WHOLE_LOG, Edit, Event, Item
+from agent.context.host import Host, Interrupted, request_tokens
 from agent.context.managers import Manager
 from agent.context.templates import Template
-from agent.context.view import is_legal
+from agent.context.view import View, is_legal
 
 logger = logging.getLogger(__name__)
 
@@ -45,18 +45,24 @@ def _run(managers: Sequence[Manager], host: Host) -> None:
             continue
         try:
             event = manager.propose(host.view, host)
+        except Interrupted:
+            raise
         except Exception:
             logger.exception("%s failed and was skipped", name)
             continue
         if event is None:
             continue
-        after = host.view.then(event)
-        if not is_legal(after.items) or after.question is None:
+        if not _is_allowed(event, host.view):
             logger.error("%s was skipped: its edit would have made the request illegal", name)
         elif isinstance(event, Edit):
             _log(replace(event, rule="; ".join([*fired, event.rule])), name, host)
         else:
             host.append(event)
+
+
+def _is_allowed(event: Event, view: View) -> bool:
+    takes_question = isinstance(event, Edit) and view.question and view.question.seq in event.removed
+    return not takes_question and is_legal(view.then(event).items)
 
 
 def _log(edit: Edit, manager: str, host: Host) -> None:

@@ -9,6 +9,10 @@ from agent.context.tokens import Scale, Size
 from agent.context.view import View
 
 
+class Interrupted(Exception):
+    """A host's turn is no longer wanted. Unlike a manager's own failure, this is never skipped over."""
+
+
 class Host(Protocol):
     """A running turn is one host. A replay, which calls no model, is another."""
 

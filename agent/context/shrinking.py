@@ -1,7 +1,8 @@
-"""The lossless ways to make a View smaller. Compaction and the guard each take some, in their own order."""
+"""The lossless ways to make a View smaller. Pruning and the guard each take some, in their own order."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from agent.context.cutting import cut_middle, fit, one_line
 from agent.context.events import Edit, Item, cited_span_ids
@@ -10,6 +11,7 @@ from agent.context.tokens import Scale, Size
 from agent.context.view import LEAD_IN, View, groups, total_size
 
 RECENT_TURNS = 2  # a follow-up leans on these, so they stay whole for longer
+DIALOGUE_SHARE = 0.15  # of the room, which older turns may keep however large the recent ones are
 WORTH_MASKING = 30  # tokens; a smaller saving is not worth what the model loses
 SHORTEST_CUT = 60  # tokens
 ANSWER_OPENING = 160  # characters that a masked answer keeps
@@ -150,7 +152,7 @@ def reduce_old_answers_to_citations(draft: Draft) -> Iterator[Move]:
     return _mask_answers(draft, draft.turn - RECENT_TURNS, 0)
 
 
-def old_turns(draft: Draft, before: int) -> list[list[Item]]:
+def _turns(draft: Draft, before: int) -> list[list[Item]]:
     """Oldest first, but the opening turn last: it tends to say what the whole conversation is for."""
     turns: dict[int, list[Item]] = {}
     for item in draft.items:
@@ -159,12 +161,21 @@ def old_turns(draft: Draft, before: int) -> list[list[Item]]:
     return [turns[number] for number in sorted(turns, key=lambda number: (number == 1, number))]
 
 
+def old_turns_are_few(draft: Draft) -> bool:
+    old = (item for turn in _turns(draft, draft.turn - RECENT_TURNS) for item in turn)
+    return draft.scale.estimate(total_size(old)) <= draft.room * DIALOGUE_SHARE
+
+
 def remove_old_turns(draft: Draft) -> Iterator[Move]:
-    return iter(old_turns(draft, draft.turn - RECENT_TURNS))
+    return iter(_turns(draft, draft.turn - RECENT_TURNS))
+
+
+def remove_old_turns_until_few(draft: Draft) -> Iterator[Move]:
+    return takewhile(lambda _: not old_turns_are_few(draft), remove_old_turns(draft))
 
 
 def remove_recent_turns(draft: Draft) -> Iterator[Move]:
-    return iter(old_turns(draft, draft.turn))
+    return iter(_turns(draft, draft.turn))
 
 
 def remove_briefing(draft: Draft) -> Iterator[Move]:

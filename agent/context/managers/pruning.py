@@ -8,9 +8,7 @@ from agent.context import shrinking
 from agent.context.events import Edit
 from agent.context.host import Host
 from agent.context.managers.base import Manager
-from agent.context.view import View, total_size
-
-DIALOGUE_SHARE = 0.15  # of the room, which old questions and answers may keep however large this turn is
+from agent.context.view import View
 
 
 class PruningManager(Manager):
@@ -36,11 +34,6 @@ class PruningManager(Manager):
         if draft.tokens > soon:
             draft.shrink(
                 [shrinking.reduce_old_answers_to_citations, shrinking.remove_old_turns],
-                lambda: draft.tokens <= low or _dialogue_tokens(draft) <= limits.room * DIALOGUE_SHARE,
+                lambda: draft.tokens <= low or shrinking.old_turns_are_few(draft),
             )
         return draft.edit(rule)
-
-
-def _dialogue_tokens(draft: shrinking.Draft) -> int:
-    turns = shrinking.old_turns(draft, draft.turn - shrinking.RECENT_TURNS)
-    return draft.scale.estimate(total_size(item for turn in turns for item in turn))

@@ -1,6 +1,6 @@
 import pytest
 
-from agent.context import templates
+from agent.context import engine, templates
 from agent.context.engine import RESULTS_GONE
 from agent.context.events import Edit
 from agent.context.managers import MANAGERS, Manager, register
@@ -176,6 +176,30 @@ def test_questions_and_cited_span_ids_are_the_last_things_to_leave():
     assert all(f"question {number}" in context and f"{number:016x}" in context for number in range(25))
 
 
+def test_the_guard_shortens_the_last_answers_before_it_drops_a_few_old_questions():
+    host = PureHost()
+    host.chat(5)
+    for number in (6, 7):
+        host.ask(f"question {number}")
+        host.answer("because " * 950)
+    host.ask("question 8")
+    host.use("row " * 1_800)
+    engine.prepare(host, templates.Template())
+    assert [edit.manager for edit in host.edits] == ["Guard"]
+    assert all(f"question {number}" in host.texts for number in range(1, 9))
+
+
+def test_the_guard_keeps_the_last_answers_whole_when_old_questions_fill_the_room():
+    host = PureHost()
+    for number in range(60):
+        host.ask(f"question {number} " + "please " * 100)
+        engine.prepare(host, templates.Template())
+        host.answer("because " * 200)
+    host.ask("and why?")
+    engine.prepare(host, templates.Template())
+    assert host.texts[-4::2] == ["because " * 200] * 2
+
+
 def test_the_nearest_steps_have_first_claim_on_the_recall_budget():
     host = PureHost(recall_tokens=60)
     host.ask("my locker is 4471")
@@ -225,6 +249,20 @@ def test_a_registered_manager_runs_and_an_illegal_edit_of_its_is_skipped(request
     host.prepare(manager("ForgetResults", whole_pairs=True))
     assert host.texts == ["look", RESULTS_GONE]
     assert is_legal(host.view.items)
+
+
+def test_no_manager_can_take_the_question_being_answered(request):
+    @register
+    class ForgetNewest(Manager):
+        def propose(self, view, host):
+            return Edit("forgets", removed=(view.items[-1].seq,))
+
+    request.addfinalizer(lambda: MANAGERS.pop("ForgetNewest"))
+    host = PureHost()
+    host.chat(1)
+    host.ask("question 2")
+    host.prepare(manager("ForgetNewest"))
+    assert host.texts[-1] == "question 2"
 
 
 @pytest.mark.parametrize(

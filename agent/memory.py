@@ -2,6 +2,7 @@
 
 import zlib
 from itertools import zip_longest
+from typing import Any
 from uuid import UUID
 
 from django.contrib.postgres.search import SearchVector
@@ -83,7 +84,7 @@ def important(log_id: UUID, above: float, count: int, without: set[int]) -> list
     return log.items_at(log_id, memories.order_by("-seq").values_list("seq", flat=True)[:count])
 
 
-def _ranked(sql: str, values: dict) -> list[int]:
+def _ranked(sql: str, values: dict[str, Any]) -> list[int]:
     with connection.cursor() as cursor:
         cursor.execute(sql, values)
         return [seq for (seq,) in cursor.fetchall()]

@@ -80,17 +80,17 @@ def drive(turn: Run, watch: Callable[[Run], None] = lambda turn: None) -> Run:
     pool = ThreadPoolExecutor(INLINE_SLOTS)
     try:
         while True:
-            busy = {run_id: step for run_id, step in busy.items() if not step.done() or step.result()}
+            for run_id in [run_id for run_id, step in busy.items() if step.done()]:
+                busy.pop(run_id).result()  # raises what the step raised
             turn = Run.objects.defer("question").get(id=turn.id)
             watch(turn)
             if not turn.is_active or turn.status == Status.NEEDS_CONFIRMATION:
                 return turn
-            due = Run.objects.filter(turn_id=turn.id, status__in=RUNNABLE, wake_at__lte=Now()).exclude(
-                id__in=busy
-            )
-            busy |= {
-                run_id: pool.submit(_advance_in_thread, run_id) for run_id in due.values_list("id", flat=True)
-            }
+            due = Run.objects.filter(turn_id=turn.id, status__in=RUNNABLE, wake_at__lte=Now())
+            # The sweeper gives a worker any run that has waited long for one of these slots.
+            free = due.exclude(id__in=busy).exclude(lease_until__gte=Now())
+            for run_id in free.values_list("id", flat=True):
+                busy[run_id] = pool.submit(_advance_in_thread, run_id)
             if busy:
                 wait(busy.values(), POLL_SECONDS, FIRST_COMPLETED)
             else:

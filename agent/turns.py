@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import asdict
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -64,8 +65,7 @@ def ask(
         raise Refused(
             400, f"question: must have 1 to {LONGEST_QUESTION:,} characters, not {len(question):,}."
         )
-    setup = _setup(conversation, template_name)
-    setup["inline"] = inline
+    setup = _setup(conversation, template_name) | {"inline": inline}
     with transaction.atomic():
         User.objects.select_for_update(no_key=True).get(id=user.id)  # so that the count below holds
         lock_conversation(conversation.id)
@@ -73,10 +73,8 @@ def ask(
         if turns.filter(conversation=conversation, status__in=ACTIVE).exists():
             raise Refused(409, "Another turn of this conversation is running. Wait for it, or stop it.")
         most = derive(SMALLEST_WINDOW, setup["limits"]).turns_per_user
-        if (
-            turns.filter(user=user, status__in=ACTIVE).exclude(status=Status.NEEDS_CONFIRMATION).count()
-            >= most
-        ):
+        running = turns.filter(user=user, status__in=ACTIVE).exclude(status=Status.NEEDS_CONFIRMATION)
+        if running.count() >= most:
             raise Refused(
                 429, f"You have {most} turns running, which is the limit. Wait for one, or stop one."
             )
@@ -99,22 +97,31 @@ def ask(
     return turn
 
 
-def _setup(conversation: Conversation, template_name: str) -> dict:
+def _setup(conversation: Conversation, template_name: str) -> dict[str, Any]:
     """Everything that an admin can change, read once, so that a change applies from the next turn."""
     assistant = assistant_of(conversation)
     name = clean_text(template_name) or (assistant.template.name if assistant.template else templates.DEFAULT)
-    template = ContextTemplate.objects.filter(name=name).first()
-    if template is None and name != templates.DEFAULT:
-        raise Refused(400, f"context_management_name: there is no template named {name[:60]!r}.")
     limits, model = LimitSet.chosen_for(conversation.project_id), choose(assistant.model)
     return {
         "model": asdict(model),
         "subagent_model": asdict(choose(limits["subagent_model"]) if "subagent_model" in limits else model),
         "instructions": assistant.instructions,
         "template_name": name,
-        "template": template.body if template else templates.PRESETS[name],
+        "template": _template_body(name),
         "limits": limits,
     }
+
+
+def _template_body(name: str) -> dict[str, Any]:
+    template = ContextTemplate.objects.filter(name=name).first()
+    if template is None and name != templates.DEFAULT:
+        raise Refused(400, f"context_management_name: there is no template named {name[:60]!r}.")
+    body = template.body if template else templates.PRESETS[name]
+    try:
+        templates.parse(body)  # it was checked when saved, but a manager's package may have gone since
+    except templates.TemplateError as error:
+        raise Refused(400, f"The template {name} cannot run until an admin mends it. {error}") from None
+    return body
 
 
 @transaction.atomic

@@ -15,6 +15,7 @@ def take_step(lease: Lease) -> None:
             return
         step = Step(lease)
         if not lease.run.limits:
+            answering.log_stopped_answer(step)
             opening.open_run(step)
         if step.view.unanswered:
             tool_use.answer_call(step)

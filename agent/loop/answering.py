@@ -1,19 +1,31 @@
 """A step that asks the model, and decides what its reply means for the run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from agent import subagents
-from agent.context import engine, plan, templates
+from agent.context import engine, guard, plan, templates
 from agent.context.events import Edit, Item
 from agent.context.tokens import Size
 from agent.llm.exchange import Reply, Request
 from agent.llm.failures import ModelFailure, Passing, StaleThinking
 from agent.loop import ending, retries
 from agent.loop.step import Step
-from agent.models import ModelCall
+from agent.models import ModelCall, Run
+from agent.models.runs import Status
 from agent.prompts import prompt
 
 MOST_SEND_BACKS = 2
+
+
+def log_stopped_answer(step: Step) -> None:
+    """What the user had read of the last answer when they stopped it, so that "go on" means something."""
+    view = step.view
+    if view.question is None or view.unanswered or view.items[-1].role == "reply":
+        return
+    turns = step.run.conversation.runs.filter(kind=Run.Kind.TURN, status=Status.CANCELLED)
+    if text := turns.filter(number=view.question.turn).values_list("answer", flat=True).first():
+        answer = Item("reply", "answer", f"{text}… [stopped by the user]", reported=view.reported)
+        step.add(answer, turn=view.question.turn)
 
 
 def ask_model(step: Step) -> None:
@@ -37,7 +49,8 @@ def ask_model(step: Step) -> None:
     try:
         receipt = step.caller.ask(request, ModelCall.Purpose.STEP, step.position())
     except StaleThinking:
-        step.append(Edit("the provider refused earlier thinking, so it is no longer sent", manager="Guard"))
+        rule = "the provider refused earlier thinking, so it is no longer sent"
+        step.append(Edit(rule, manager=guard.NAME))
         raise
     reply = receipt.reply
     if not reply.text and not reply.calls and not reason:
@@ -71,26 +84,16 @@ def _emptiness(reply: Reply, step: Step) -> str:
 
 
 def _act_on(reply: Reply, step: Step) -> None:
-    run = step.run
+    run, reported = step.run, reply.input_tokens or 0
     if run.stopped_early:
         # Its calls are dropped, and with them the parts that a provider signed together with the calls.
         answer = reply.text or _what_there_is(step)
-        step.add(Item("reply", "answer", answer, reported=reply.input_tokens or 0))
+        step.add(Item("reply", "answer", answer, reported=reported))
         ending.finish(step.lease, answer, run.stopped_early)
         return
     thinking = step.scale.measure(reply.thinking) if reply.thinking else Size()
-    reported = reply.input_tokens or 0
-    step.add(
-        Item(
-            "reply",
-            "answer",
-            reply.text,
-            calls=reply.calls,
-            native=reply.native,
-            thinking=thinking,
-            reported=reported,
-        )
-    )
+    said = Item("reply", "answer", reply.text, calls=reply.calls, reported=reported)
+    step.add(replace(said, native=reply.native, thinking=thinking))
     still_open, sent_back = plan.open_tasks(run.plan), run.progress.get("sent_back", 0)
     if reply.calls:
         step.lease.release()

@@ -118,7 +118,7 @@ def _revisions(turn_ids: set[UUID]) -> dict[UUID, int]:
 
 
 def _fragments(turn_id: UUID, project: Project) -> tuple[dict[str, str], bool]:
-    turn = Run.objects.filter(id=turn_id).first()
+    turn = Run.objects.defer("question").filter(id=turn_id).first()  # it can be megabytes, and never changes
     if turn is None:
         return {"turn": "", "draft": ""}, False
     context = {"project": project, "turn": shown(turn, project.slug)}

@@ -73,11 +73,14 @@ def _is_row(cells: list[str], header: list[str]) -> bool:
 @dataclass(frozen=True, slots=True)
 class Shown:
     run: Run
-    question: str
     steps: list[Item | ToolUse]
     answer: SafeString
     last_call: ModelCall | None
     parts: list[Part]
+
+    @property
+    def question(self) -> str:
+        return cut_middle(self.run.question, QUESTION_CHARS)
 
     @property
     def unconfirmed(self) -> Classification | None:
@@ -91,7 +94,6 @@ def shown(run: Run, slug: str) -> Shown:
     last_call = run.calls.exclude(purpose=ModelCall.Purpose.SUMMARY).defer("request").order_by("id").last()
     return Shown(
         run=run,
-        question=cut_middle(run.question, QUESTION_CHARS),
         steps=steps,
         answer=render_answer(run.answer or run.draft, slug, verified),
         last_call=last_call,
@@ -101,14 +103,15 @@ def shown(run: Run, slug: str) -> Shown:
 
 def _steps(events: Sequence[Event], run: Run) -> list[Item | ToolUse]:
     steps: list[Item | ToolUse] = []
-    unsent: list[
-        ToolUse
-    ] = []  # the last reply's calls: an Edit before the next reply changes what is seen of them
+    # The last reply's calls. An Edit before the next reply changes what the model sees of their results.
+    unsent: list[ToolUse] = []
     for event in events:
         if isinstance(event, Edit):
             rewrites = {item.seq: item for item in event.rewrites}
             for use in unsent:
                 use.result = use.result and rewrites.get(use.result.seq, use.result)
+        elif event.role == "reply" and run.is_turn and event.turn < run.number:
+            continue  # a stopped answer, which its own turn shows
         elif event.role == "reply":
             unsent = [ToolUse(f"{event.seq}.{index}", call) for index, call in enumerate(event.calls)]
             is_answer = not event.calls and event is events[-1] and not run.is_active

@@ -1,13 +1,17 @@
 import json
 import threading
+import time
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models import F
 
 from agent import log, runs, turns
 from agent.context.view import fold
+from agent.lease import Lease
 from agent.models import Assistant, ContextTemplate, Entry, LearnedWindow, LimitSet, ModelCall, Run
+from agent.views.transcript import shown
 from tests.support.pure_host import manager
 from tests.support.records import record, span_id
 from tests.support.scripts import Fault, call, chunk, handle_in, last, said
@@ -209,7 +213,51 @@ def test_stop_keeps_what_was_streamed_and_the_next_turn_works(chat):
     stopped = runs.drive(turn, lambda now: now.draft and turns.cancel(now))
     release.set()
     assert (stopped.status, stopped.answer) == ("cancelled", "So far")
-    assert chat.ask("Again", "Here.").answer == "Here."
+    again = chat.ask("Go on", "Here.")
+    assert again.answer == "Here."
+    assert said(chat.model.requests[-1]).endswith("Hello\nSo far… [stopped by the user]\nGo on")
+    assert not [
+        step for each in (stopped, again) for step in shown(each, "shop").steps if step.role == "reply"
+    ]
+    chat.ask("More", "There.")
+    assert said(chat.model.requests[-1]).count("So far") == 1
+
+
+def test_stop_during_a_summary_is_not_taken_for_a_managers_failure(chat, caplog):
+    hooks = {"pre_llm": [manager("AutoCompactManager", keep_recent=1, max_tokens=1)]}
+    ContextTemplate.objects.create(name="sum", hooks=hooks)
+    chat.ask("Hello", "Hi.")
+    release = threading.Event()
+
+    def stop():
+        turns.cancel(turn)
+        connection.close()
+        release.wait(20)
+
+    turn = chat.start("More", Fault(stop), template_name="sum")
+    runs.advance(turn.id)
+    release.set()
+    assert [each.purpose for each in turn.calls.all()] == ["summary"]
+    assert not [each for each in caplog.records if each.levelname == "ERROR"]
+
+
+def test_driving_a_turn_that_a_worker_holds_waits_between_looks(chat):
+    turn, looks = chat.start("Hello"), []
+    Lease.claim(turn.id)
+
+    def watch(now):
+        looks.append(time.monotonic())
+        if len(looks) == 4:
+            turns.cancel(now)
+
+    runs.drive(turn, watch)
+    assert looks[3] - looks[0] >= 3 * runs.POLL_SECONDS
+
+
+def test_a_template_whose_manager_is_no_longer_installed_is_named(chat):
+    ContextTemplate.objects.create(name="old", hooks={"pre_llm": [manager("UninstalledManager")]})
+    with pytest.raises(turns.Refused, match=r"template old .*UninstalledManager"):
+        chat.start("Hello", template_name="old")
 
 
 def test_stop_between_a_call_and_its_result_leaves_a_legal_history(chat):

@@ -34,12 +34,8 @@ def turn(principal: Principal, turn_id: UUID | str) -> Run:
     return found
 
 
-def may_delete(principal: Principal, conversation: Conversation) -> bool:
-    return conversation.user_id == principal.user.id or access.is_owner(principal, conversation.project)
-
-
 def check_may_delete(principal: Principal, conversation: Conversation) -> None:
-    if not may_delete(principal, conversation):
+    if conversation.user_id != principal.user.id and not access.is_owner(principal, conversation.project):
         raise PermissionDenied(
             "Only whoever started a conversation, or an owner of its project, can delete it."
         )

@@ -1,8 +1,10 @@
 """The chat beside every page of a project."""
 
+from http import HTTPStatus
 from typing import Any
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.db import transaction
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import reswap, retarget
@@ -49,11 +51,16 @@ def ask(request: HttpRequest, project: Project) -> HttpResponse:
     user, form = logged_in(request).user, request.POST
     try:
         existing = _conversation(request, project, form.get("conversation", ""))
-        conversation = existing or turns.new_conversation(project, user, form.get("assistant", ""))
-        turn = turns.ask(conversation, user, form.get("question", ""), looking_at=_looking_at(form))
-    except (turns.Refused, Http404) as refusal:
-        response = render(request, "agent/chat/problem.html", {"problem": refusal}, status=400)
-        return reswap(retarget(response, "#chat-problem"), "innerHTML")
+    except Http404 as missing:
+        return _problem(request, {"problem": missing})
+    try:
+        with transaction.atomic():  # so that a refused first question leaves no empty conversation
+            conversation = existing or turns.new_conversation(project, user, form.get("assistant", ""))
+            turn = turns.ask(conversation, user, form.get("question", ""), looking_at=_looking_at(form))
+    except turns.Refused as refusal:
+        # The turn in the way may have been asked in another tab, and can be stopped only once it is shown.
+        latest = _turns(existing) if existing and refusal.status == HTTPStatus.CONFLICT else {}
+        return _problem(request, {"problem": refusal, **latest})
     if existing is None:
         return reswap(retarget(_panel(request, project, conversation), "#chat"), "innerHTML")
     return render(
@@ -75,6 +82,11 @@ def stop(request: HttpRequest, project: Project, conversation_id: str) -> HttpRe
 def confirm(request: HttpRequest, project: Project, turn_id: str) -> HttpResponse:
     turns.confirm(access.turn(logged_in(request), turn_id))
     return HttpResponse(status=204)
+
+
+def _problem(request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+    response = render(request, "agent/chat/problem.html", context, status=400)
+    return reswap(retarget(response, "#chat-problem"), "innerHTML")
 
 
 def _session_key(project: Project) -> str:
@@ -115,6 +127,6 @@ def _turns(conversation: Conversation, before: int | None = None) -> dict[str, A
     }
 
 
-def _looking_at(form: Any) -> str:
+def _looking_at(form: QueryDict) -> str:
     values = {words: cut_middle(one_line(form.get(name, "")), 600) for name, words in PLACES.items()}
     return ", ".join(f"{words} `{value}`" for words, value in values.items() if value)

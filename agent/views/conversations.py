@@ -10,10 +10,10 @@ from django.views.decorators.http import require_GET, require_POST
 from agent import access, turns
 from agent.models import Run
 from agent.views.transcript import shown
-from traces.access import logged_in, project_view
+from traces.access import is_owner, logged_in, project_view
 from traces.models import Project
 
-PAGE = 50
+CONVERSATIONS_A_PAGE = 50
 
 
 @require_GET
@@ -24,8 +24,9 @@ def conversations(request: HttpRequest, project: Project) -> HttpResponse:
         turn_count=Count("runs", filter=Q(runs__kind=Run.Kind.TURN)),
         tokens=Sum(F("runs__input_tokens") + F("runs__output_tokens")),
     )
-    page = Paginator(found.order_by("-updated"), PAGE).get_page(request.GET.get("page"))
-    return render(request, "agent/conversations.html", {"project": project, "page": page})
+    page = Paginator(found.order_by("-updated"), CONVERSATIONS_A_PAGE).get_page(request.GET.get("page"))
+    context = {"project": project, "page": page, "is_owner": is_owner(logged_in(request), project)}
+    return render(request, "agent/conversations.html", context)
 
 
 @require_POST

@@ -80,6 +80,21 @@ def test_an_answer_streams_and_stop_ends_it(page, model, slug, hold):
     expect(page.locator(".answer").last).to_have_text("Next answer.")
 
 
+def test_a_turn_asked_in_another_tab_can_be_stopped_from_this_one(page, stack, model, slug, hold):
+    model.respond = in_order("First.", Fault(chunk({"content": "Elsewhere"}), lambda: hold.wait(60)), "Mine.")
+    talk = Talk(stack, slug)
+    talk.ask("Hello")
+    page.goto(f"/p/{slug}/conversations/{talk.id}/")
+    expect(page.locator(".answer")).to_have_text("First.")
+    talk.start("From another tab")
+    ask(page, "From this one")
+    expect(page.locator("#chat-problem")).to_contain_text("Another turn")
+    expect(page.locator(".answer")).to_have_text(["First.", "Elsewhere"])
+    page.get_by_role("button", name="Stop").click()
+    page.get_by_role("button", name="Ask", exact=True).click()
+    expect(page.locator(".answer")).to_have_text(["First.", "Elsewhere", "Mine."])
+
+
 def test_the_chat_shows_the_plan_the_sub_agents_and_a_classification_and_knows_the_page(
     page, model, slug, hold
 ):

@@ -8,6 +8,7 @@ from django.http import Http404
 from agent.models import Conversation, Run
 from traces import access
 from traces.access import Principal
+from traces.models import Project
 
 
 def conversation(principal: Principal, conversation_id: UUID | str) -> Conversation:
@@ -15,6 +16,13 @@ def conversation(principal: Principal, conversation_id: UUID | str) -> Conversat
     found = readable.select_related("project", "assistant").filter(id=_uuid(conversation_id)).first()
     if found is None:
         raise Http404("There is no such conversation, or you are not a member of its project.")
+    return found
+
+
+def conversation_about(project: Project, principal: Principal, conversation_id: UUID | str) -> Conversation:
+    found = conversation(principal, conversation_id)
+    if found.project_id != project.id:
+        raise Http404("That conversation is about another project.")
     return found
 
 

@@ -9,10 +9,10 @@ from django.db import connection
 from django.db.models import Q
 
 from agent import tokenizer
-from agent.context.events import MESSAGE_FRAME, Edit, Item
+from agent.context.events import MESSAGE_FRAME, Edit
 from agent.context.limits import SMALLEST_WINDOW, Limits, derive
 from agent.context.outline import compact_json
-from agent.context.records import describe, describe_edit
+from agent.context.records import describe_edit, describe_request
 from agent.context.tokens import Calibration, Scale, Size, wire_bytes
 from agent.context.view import total_size
 from agent.lease import Lease
@@ -96,11 +96,9 @@ class Caller:
             )
             self._check_whole(reply, size)
         except ModelFailure as failure:
-            learned = (
-                self._learn(failure, size, request)
-                if isinstance(failure, Overflow)
-                else self.scale.calibration
-            )
+            learned = self.scale.calibration
+            if isinstance(failure, Overflow):
+                learned = self._learn(failure, size, request)
             with self.lease.writing():
                 failed = {"outcome": ModelCall.Outcome.FAILED, "error": str(failure)}
                 calls.update(**failed, seconds=time.monotonic() - began, calibration=asdict(learned))
@@ -128,8 +126,7 @@ class Caller:
     def _record(
         self, request: Request, purpose: ModelCall.Purpose, position: Position, system: Size, tools: Size
     ) -> ModelCall:
-        frame = [Item("note", "system", "", size=system), Item("note", "tools", "", size=tools)]
-        items = [describe(item, self.scale) for item in [*frame[: 2 if request.tools else 1], *request.items]]
+        items = describe_request(system, tools, request.items, self.scale)
         with self.lease.writing():
             return ModelCall.objects.create(
                 run=self.lease.run,
@@ -162,8 +159,7 @@ class Caller:
         limit = max(SMALLEST_WINDOW, min(self.limits.window, refusal.limit or believed * 3 // 4))
         if limit < self.limits.window:
             choice.learn_window(self.endpoint, limit, is_guess=refusal.is_guess)
-        return (
-            calibration.at_least(size, (limit - request.max_tokens) * 8 // 7)
-            if believed <= limit
-            else calibration
-        )
+        if believed > limit:
+            return calibration
+        # By our count it fitted, so our count is low: take it to have been a seventh over.
+        return calibration.at_least(size, (limit - request.max_tokens) * 8 // 7)

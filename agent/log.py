@@ -40,12 +40,7 @@ def items(entries: QuerySet[Entry]) -> list[Item]:
 
 def said(entries: QuerySet[Entry]) -> list[Item]:
     """Every item that was ever in the context, the summaries that Edits brought included."""
-    found = [
-        event
-        if isinstance(event, Item)
-        else event.summary and replace(event.summary, seq=event.seq, turn=event.turn)
-        for event in read(entries)
-    ]
+    found = [event if isinstance(event, Item) else event.placed_summary for event in read(entries)]
     return [item for item in found if item]
 
 

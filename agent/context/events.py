@@ -88,6 +88,11 @@ class Edit:
     seq: int = 0
     turn: int = 0
 
+    @property
+    def placed_summary(self) -> Item | None:
+        """The summary as an item of the log, where it has this Edit's place."""
+        return self.summary and replace(self.summary, seq=self.seq, turn=self.turn)
+
 
 Event = Item | Edit
 
@@ -110,4 +115,6 @@ def as_text(item: Item) -> str:
 def speaker(item: Item) -> str:
     if item.call:
         return f"result of {item.call.name}"
-    return {"question": "user", "reply": "assistant"}.get(item.role, item.kind)
+    if item.role == "note":
+        return "note" if item.kind == "system" else item.kind
+    return "user" if item.role == "question" else "assistant"

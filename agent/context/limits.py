@@ -53,6 +53,12 @@ class Limits:
         return self.room * min(self.low_mark, self.high_mark) // 100
 
     @property
+    def marks_problem(self) -> str:
+        if self.low_mark < self.high_mark:
+            return ""
+        return f"The low mark ({self.low_mark}) must be below the high mark ({self.high_mark})."
+
+    @property
     def compact(self) -> bool:
         return self.window < COMPACT_BELOW
 

@@ -1,14 +1,25 @@
 """Items and Edits as a ModelCall stores them, and as the API and the timeline show them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from agent.context.events import Edit, Item
-from agent.context.tokens import Scale
+from agent.context.tokens import Scale, Size
 
 
-def describe(item: Item, scale: Scale) -> dict[str, Any]:
-    described = {"seq": item.seq, "kind": item.kind, "state": item.state, "tokens": scale.estimate(item.size)}
-    return described | {"size": [item.size.tokens, item.size.bytes]}
+def describe_request(system: Size, tools: Size, items: Iterable[Item], scale: Scale) -> list[dict[str, Any]]:
+    """The system prompt, the tool definitions if there are any, and then the items."""
+    frame = [Item("note", "system", "", size=system), Item("note", "tools", "", size=tools)]
+    return [
+        {
+            "seq": item.seq,
+            "kind": item.kind,
+            "state": item.state,
+            "tokens": scale.estimate(item.size),
+            "size": [item.size.tokens, item.size.bytes],
+        }
+        for item in [*(frame if tools.bytes else frame[:1]), *items]
+    ]
 
 
 def describe_edit(edit: Edit) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """What if: a log's questions, replies and results under another template or limits, with no model called."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
 from itertools import count, islice
 from math import log
 
@@ -132,11 +133,13 @@ class _Host:
 
     def nearest(self, query: str, count: int, without: set[int]) -> list[Item]:
         """What the real archive found in this turn comes first, as the replay cannot search by meaning."""
-        scores: Counter[int] = Counter()
+        scores: dict[int, int] = defaultdict(int)
         for word in _words(query) & self._holders.keys():
             rarity = round(100 * log(1 + len(self._archive) / len(self._holders[word])) ** 2)
-            scores.update(dict.fromkeys(self._holders[word], rarity))
-        ranked = dict.fromkeys([*self._recalled, *sorted(scores, key=lambda seq: (-scores[seq], -seq))])
+            for seq in self._holders[word]:
+                scores[seq] += rarity
+        best = nlargest(count, scores.keys() - without, key=lambda seq: (scores[seq], seq))
+        ranked = dict.fromkeys([*self._recalled, *best])
         return [self._archive[seq] for seq in ranked if seq not in without and seq in self._archive][:count]
 
     def important(self, above: float, count: int, without: set[int]) -> list[Item]:

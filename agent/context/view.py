@@ -82,7 +82,7 @@ def is_legal(items: Sequence[Item]) -> bool:
 
 def _edited(items: Sequence[Item], edit: Edit) -> tuple[Item, ...]:
     rewrites, removed = {item.seq: item for item in edit.rewrites}, set(edit.removed)
-    summary = edit.summary and replace(edit.summary, seq=edit.seq, turn=edit.turn)
+    summary = edit.placed_summary
     kept: list[Item] = []
     for item in items:
         if item.seq in removed and summary:

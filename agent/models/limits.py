@@ -109,9 +109,7 @@ class LimitSet(models.Model):
 
     def clean(self) -> None:
         inherited = self.chosen_for(None) if self.project_id else {}
-        limits = derive(SMALLEST_WINDOW, inherited | self.chosen())
-        if limits.low_mark >= limits.high_mark:
-            problem = f"The low mark ({limits.low_mark}) must be below the high mark ({limits.high_mark})."
+        if problem := derive(SMALLEST_WINDOW, inherited | self.chosen()).marks_problem:
             raise ValidationError({"low_mark": problem})
 
     @classmethod

@@ -33,9 +33,8 @@ def render_answer(text: str, slug: str, verified: Mapping[str, bool]) -> SafeStr
 
 
 def _with_citations(tokens: list[Token], slug: str, verified: Mapping[str, bool]) -> Iterator[Token]:
-    cites = (
-        False  # inside a link whose words are a span id: the id is checked, and the model's address dropped
-    )
+    """Where a link's words are a span id, the id is checked and the model's address is dropped."""
+    cites = False
     for token, following in zip(tokens, [*tokens[1:], None], strict=True):
         if token.type == "link_open" and following and SPAN_ID.search(following.content):
             cites = True

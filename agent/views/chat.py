@@ -41,7 +41,7 @@ def panel(request: HttpRequest, project: Project) -> HttpResponse:
 @require_GET
 @project_view
 def earlier(request: HttpRequest, project: Project, conversation_id: str, before: int) -> HttpResponse:
-    conversation = access.conversation(logged_in(request), conversation_id)
+    conversation = access.conversation_about(project, logged_in(request), conversation_id)
     return render(request, "agent/chat/turns.html", _turns(conversation, before))
 
 
@@ -71,7 +71,7 @@ def ask(request: HttpRequest, project: Project) -> HttpResponse:
 @require_POST
 @project_view
 def stop(request: HttpRequest, project: Project, conversation_id: str) -> HttpResponse:
-    conversation = access.conversation(logged_in(request), conversation_id)
+    conversation = access.conversation_about(project, logged_in(request), conversation_id)
     for turn in conversation.runs.filter(kind=Run.Kind.TURN, status__in=ACTIVE):
         turns.cancel(turn)
     return HttpResponse(status=204)
@@ -94,10 +94,9 @@ def _session_key(project: Project) -> str:
 
 
 def _conversation(request: HttpRequest, project: Project, conversation_id: str) -> Conversation | None:
-    conversation = access.conversation(logged_in(request), conversation_id) if conversation_id else None
-    if conversation and conversation.project_id != project.id:
-        raise Http404("That conversation is about another project.")
-    return conversation
+    if not conversation_id:
+        return None
+    return access.conversation_about(project, logged_in(request), conversation_id)
 
 
 def _panel(request: HttpRequest, project: Project, conversation: Conversation | None) -> HttpResponse:

@@ -32,7 +32,7 @@ def conversations(request: HttpRequest, project: Project) -> HttpResponse:
 @require_POST
 @project_view
 def delete(request: HttpRequest, project: Project, conversation_id: str) -> HttpResponse:
-    conversation = access.conversation(logged_in(request), conversation_id)
+    conversation = access.conversation_about(project, logged_in(request), conversation_id)
     access.check_may_delete(logged_in(request), conversation)
     turns.delete(conversation)
     messages.success(request, "The conversation is deleted, with its log, handles and embeddings.")

@@ -19,6 +19,8 @@ class Activation(Config):
 
     def fired(self, view: View, host: Host) -> list[str] | None:
         """The rules in words if all of them hold, else None. With no rules a manager always runs."""
+        if self.tokens_exceed is None and self.message_count_exceed is None:
+            return []
         rules = [
             ("tokens_exceed", self.tokens_exceed, request_tokens(view, host)),
             ("message_count_exceed", self.message_count_exceed, len(view.messages)),

@@ -43,7 +43,7 @@ class RecallManager(Manager):
     def propose(self, view: View, host: Host) -> Item | None:
         question = view.question
         # Mid-turn a recall would break the cached prefix, so it waits for an Edit to have done that.
-        if question is None or not (view.edited or view.items[-1] == question):
+        if question is None or not (view.edited or view.items[-1] is question):
             return None
         recalls = [item for item in view.items if item.kind == "recall"]
         budget = min(self.max_tokens or host.limits.recall_tokens, host.limits.room // 4)

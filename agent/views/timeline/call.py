@@ -92,14 +92,12 @@ def _lines(call: ModelCall, before: ModelCall | None) -> list[Line]:
         has_left, seq, kind = change.verb == "left", change.item["seq"], change.item["kind"]
         place += not has_left
         item = None if not seq and kind in unlogged else (gone if has_left else now).get(seq)
+        number = None if has_left else place
         if item:
-            who = "note" if item.kind == "system" else speaker(item)
-            lines.append(
-                Line(change, None if has_left else place, who, as_text(item), item.turn, item.json_id)
-            )
+            lines.append(Line(change, number, speaker(item), as_text(item), item.turn, item.json_id))
         else:
             who, text = unlogged.get(kind, ("user", _text(messages[-1])))
-            lines.append(Line(change, None if has_left else place, who, text))
+            lines.append(Line(change, number, who, text))
     return lines
 
 

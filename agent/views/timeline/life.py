@@ -16,10 +16,8 @@ from agent import log
 from agent.context.cutting import one_line
 from agent.context.events import Edit, Event, Item, as_text, speaker
 from agent.models import Conversation, Entry, ModelCall
-from agent.views.timeline import rows
+from agent.views.timeline import chart, rows
 from agent.views.timeline.scope import conversation_view, page
-
-FEWEST_SLOTS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,11 +75,11 @@ def item_page(request: HttpRequest, conversation: Conversation, seq: int) -> Htt
     context = {
         "tab": "timeline",
         "item": item,
-        "who": "note" if item.kind == "system" else speaker(item),
+        "who": speaker(item),
         "run": rows.runs_of(conversation).get(id=entry.run_id),
         "life": life,
         "calls": calls,
-        "slots": max(len(calls), FEWEST_SLOTS),
+        "slots": max(len(calls), chart.FEWEST_SLOTS),
         "sent": sent,
         "top": max(sent, default=1),
         "spent": sum(sent),
@@ -91,9 +89,9 @@ def item_page(request: HttpRequest, conversation: Conversation, seq: int) -> Htt
 
 
 def _summary(edit: Edit) -> Item:
-    if edit.summary is None or not edit.removed:
+    if edit.placed_summary is None or not edit.removed:
         raise Http404("That entry is an Edit, not an item.")
-    return replace(edit.summary, seq=edit.seq, turn=edit.turn, sources=edit.removed)
+    return replace(edit.placed_summary, sources=edit.removed)
 
 
 def _calls(entry: Entry) -> list[Any]:

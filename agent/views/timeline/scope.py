@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_GET
@@ -22,10 +22,7 @@ def conversation_view(view: Callable[..., HttpResponse]) -> Callable[..., Any]:
     @project_view
     @wraps(view)
     def scoped(request: HttpRequest, project: Project, conversation_id: str, **ids: Any) -> HttpResponse:
-        conversation = access.conversation(logged_in(request), conversation_id)
-        if conversation.project_id != project.id:
-            raise Http404("That conversation is about another project.")
-        return view(request, conversation, **ids)
+        return view(request, access.conversation_about(project, logged_in(request), conversation_id), **ids)
 
     return scoped
 

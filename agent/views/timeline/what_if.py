@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from django import forms
@@ -11,9 +12,8 @@ from django.http import HttpRequest, HttpResponse
 from agent import log, tokenizer
 from agent.calls import frame_sizes
 from agent.context import templates
-from agent.context.events import Item
 from agent.context.limits import SMALLEST_WINDOW, Limits, derive
-from agent.context.records import describe, describe_edit
+from agent.context.records import describe_edit, describe_request
 from agent.context.replay import REPLAYED_LIMITS, Moment, Replayed, replay
 from agent.context.tokens import Calibration, Scale
 from agent.limit_fields import limit_fields
@@ -57,11 +57,13 @@ class WhatIfForm(forms.Form):
         return templates.parse(named.body if named else self.setup["template"])
 
     def clean(self) -> None:
-        limits = self.limits()
-        if limits.low_mark >= limits.high_mark:
-            self.add_error(
-                None, f"The low mark ({limits.low_mark}) must be below the high mark ({limits.high_mark})."
-            )
+        if problem := self.limits().marks_problem:
+            self.add_error(None, problem)
+        if "template" in self.cleaned_data:
+            try:
+                self.parsed_template()
+            except templates.TemplateError as error:
+                self.add_error("template", str(error))
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +81,7 @@ def what_if(request: HttpRequest, conversation: Conversation) -> HttpResponse:
     calls = answered[:MOST_CALLS]
     setup = Run.objects.values_list("setup", flat=True).get(id=calls[-1].run_id)
     form = WhatIfForm(request.GET, setup, calls[-1].window)
-    context: dict[str, Any] = {"tab": "what-if", "form": form, "legend": PARTS}
+    context: dict[str, Any] = {"tab": "what-if", "form": form, "legend": PARTS, "is_replay": True}
     if not form.is_valid():
         return page(request, conversation, "what_if", context, status=400)
 
@@ -115,32 +117,28 @@ def _replayed(
     conversation: Conversation, calls: Sequence[ModelCall], form: WhatIfForm
 ) -> Iterator[tuple[ModelCall, Replayed]]:
     """As unsaved calls, so that both sides are drawn by the same code."""
-    limits, plain = form.limits(), Scale(tokenizer.counter())
-    system = system_prompt(form.setup["instructions"], 0, limits, plain)
-    sizes = frame_sizes(system, tool_definitions(0, limits))
-    frame = [Item("note", "system", "", size=sizes[0]), Item("note", "tools", "", size=sizes[1])]
+    limits, plain = form.limits(), Scale(cache(tokenizer.counter()))  # stubs and recalls repeat
+    prompt = system_prompt(form.setup["instructions"], 0, limits, plain)
+    system, tools = frame_sizes(prompt, tool_definitions(0, limits))
     scales = [plain, *(replace(plain, calibration=Calibration(**call.calibration)) for call in calls)]
     moments = [Moment(call.last_seq, scale) for call, scale in zip(calls, scales, strict=False)]
     events = log.read(Entry.objects.filter(log=conversation.id))
-    requests = replay(events, moments, form.parsed_template(), limits, sizes[0] + sizes[1])
+    requests = replay(events, moments, form.parsed_template(), limits, system + tools)
     for call, moment, request in zip(calls, moments, requests, strict=True):
-        items = [describe(item, moment.scale) for item in [*frame, *request.items]]
-        yield (
-            ModelCall(
-                run_id=call.run_id,
-                window=limits.window,
-                room=limits.room,
-                high_mark=limits.high_tokens,
-                low_mark=limits.low_tokens,
-                items=[
-                    item | {"is_estimate": True} if item["seq"] in request.estimates else item
-                    for item in items
-                ],
-                edits=[describe_edit(edit) for edit in request.edits],
-                estimated_tokens=sum(item["tokens"] for item in items),
-            ),
-            request,
+        items = describe_request(system, tools, request.items, moment.scale)
+        unsaved = ModelCall(
+            run_id=call.run_id,
+            window=limits.window,
+            room=limits.room,
+            high_mark=limits.high_tokens,
+            low_mark=limits.low_tokens,
+            items=[
+                item | {"is_estimate": True} if item["seq"] in request.estimates else item for item in items
+            ],
+            edits=[describe_edit(edit) for edit in request.edits],
+            estimated_tokens=sum(item["tokens"] for item in items),
         )
+        yield unsaved, request
 
 
 def _side(calls: Sequence[ModelCall], summarised: int) -> Side:

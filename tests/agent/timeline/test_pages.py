@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agent import turns
-from agent.models import Entry, Handle, ModelCall
+from agent.models import ContextTemplate, Entry, Handle, ModelCall
 from agent.prompts import prompt
 from agent.views.timeline import chart, overview, rows
 from tests.agent import test_providers as providers
@@ -203,6 +203,12 @@ def test_what_if_nothing_changes_is_what_happened_and_calls_no_model(chat, look)
 def test_what_if_names_a_value_that_it_cannot_take(chat, look, values):
     chat.ask("Hello", "Hello.")
     assert 'role="alert"' in look("what-if/", status=400, **values).text
+
+
+def test_what_if_names_a_manager_that_is_no_longer_installed(chat, look):
+    chat.ask("Hello", "Hello.")
+    ContextTemplate.objects.create(name="old", hooks={"pre_llm": [{"type": "UninstalledManager"}]})
+    assert "UninstalledManager" in look("what-if/", status=400, template="old").text
 
 
 def test_ids_of_another_conversation_or_project_are_not_found(chat, look, client, django_user_model):

@@ -65,7 +65,7 @@ def ask(
         raise Refused(
             400, f"question: must have 1 to {LONGEST_QUESTION:,} characters, not {len(question):,}."
         )
-    setup = _setup(conversation, template_name) | {"inline": inline}
+    setup = _setup(conversation, template_name)
     with transaction.atomic():
         User.objects.select_for_update(no_key=True).get(id=user.id)  # so that the count below holds
         lock_conversation(conversation.id)
@@ -91,7 +91,7 @@ def ask(
             user=user,
             question=question,
             looking_at=clean_text(looking_at),
-            setup=setup,
+            setup=setup | {"inline": inline},
         )
         wake(turn)
     return turn

@@ -146,6 +146,9 @@ def _identity(endpoint: Endpoint) -> dict[str, Any]:
 def _key(choice: Choice) -> str:
     """Empty lets the provider read its usual variable."""
     saved = LanguageModel.objects.filter(name=choice.admin_name).first() if choice.admin_name else None
+    if saved and (saved.base_url, Choice(saved.model).provider) != (choice.base_url, choice.provider):
+        # Its key is now for another server, and must not go to the one that this turn began with.
+        raise ModelFailure(f"{saved} was moved to another server during this turn. Ask again.")
     try:
         key = saved.unsealed_key() if saved else ""
     except InvalidToken:

@@ -145,7 +145,10 @@ def _settings(endpoint: Endpoint, request: Request) -> ModelSettings:
     if endpoint.provider != "openai" or not endpoint.base_url:
         settings["cache"] = True
     if endpoint.choice.is_local:
-        settings["temperature"] = 0.1
+        # Left alone, a small model calls tools by the dozen, or tells of a call instead of making it.
+        settings |= {"temperature": 0.1, "parallel_tool_calls": False}
+        if request.tools and not request.must_call and not any(item.calls for item in request.items):
+            settings["tool_choice"] = "required"
     if request.must_answer and request.tools:
         settings["tool_choice"] = "none"
     return settings

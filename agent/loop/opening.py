@@ -23,12 +23,15 @@ BRIEFING_TOKENS = 700
 MOST_FINDINGS = 8
 MOST_UNHEARD = 5
 # Attributes that every instrumented application has, or that the table's own columns already give.
-PLUMBING = re.compile(r"\.\d+\.|mime_type|token_count|\.usage\.|\.messages$|span\.kind|\.telemetry\.sdk\.")
+PLUMBING = re.compile(
+    r"\.\d+\.|mime_type|token_count|\.usage\.|\.messages$|span\.kind|\.telemetry\.sdk\."
+    r"|\.model_name$|\.(?:session|user)\.id$|\.(?:input|output)\.value$"
+)
 
 
 def open_run(step: Step) -> None:
     question = _question(step, step.run)
-    unheard = {turn.number: _question(step, turn) for turn in _unheard(step)}
+    unheard = {turn.number: _earlier_question(step, turn) for turn in _unheard(step)}
     briefing = _briefing(step) if step.run.is_turn and not step.view.items else ""
     with step.lease.writing():
         # A turn that was stopped or failed can leave calls that a provider would refuse to see unanswered.
@@ -53,6 +56,14 @@ def _unheard(step: Step) -> list[Run]:
         return []
     turns = step.run.conversation.runs.filter(kind=Run.Kind.TURN, number__gt=last, number__lt=step.run.number)
     return list(turns.order_by("-number")[:MOST_UNHEARD])[::-1]
+
+
+def _earlier_question(step: Step, turn: Run) -> Item:
+    """One that could not be stored has failed its own turn, and must not fail the later ones."""
+    try:
+        return _question(step, turn)
+    except ModelFailure:
+        return Item("question", "question", fit(turn.question, step.limits.handle_threshold, step.scale))
 
 
 def _question(step: Step, run: Run) -> Item:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent.context.outline import Ends, compact_json
 from agent.handles import TooLarge
-from agent.tools import ids
+from agent.tools import filters, ids
 from agent.tools.workspace import Output, ToolError, Workspace
 from traces import query
 
@@ -27,6 +27,7 @@ def get_span(space: Workspace, span_id: str, trace_id: str = "") -> Output:
 
 
 def fetch_spans(space: Workspace, filter: str = "") -> Output:
+    filter, note = filters.mended(space.project_id, filter)
     ends: list[dict[str, Any]] = []
     count = size = 0
 
@@ -54,7 +55,7 @@ def fetch_spans(space: Workspace, filter: str = "") -> Output:
     )
     shown = [_without_repeats(span) for span in ends]
     return Output(
-        f"{heading}\n{space.outline(Ends(count, *shown) if count > 2 else shown)}", json_id, "preview"
+        f"{note}{heading}\n{space.outline(Ends(count, *shown) if count > 2 else shown)}", json_id, "preview"
     )
 
 

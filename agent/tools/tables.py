@@ -6,6 +6,7 @@ from typing import Any
 from agent.context import table
 from agent.context.cutting import cut_middle, largest, one_line
 from agent.span_rows import figure, table_rows
+from agent.tools import filters
 from agent.tools.arguments import Strings
 from agent.tools.workspace import CURSOR_ROOM, Output, ToolError, Workspace
 from traces import query
@@ -13,6 +14,7 @@ from traces import query
 MOST_GROUPS = 10_000
 COMPACT_GROUPS = 20  # shown in a small window; the rest are behind a handle
 BARE_STATISTIC = re.compile(r"(?<![^,])\s*(p\d\d|median|avg|mean|average)\s*(?=,|$)", re.IGNORECASE)
+CONDITION = re.compile(r"^[\w.\s]+(?:[<>=]|!=)")  # a filter, where a metric or a field belongs
 A_CURSOR = re.compile(r"c\d|^\s*[1-9]\d{0,5}\s*$", re.IGNORECASE)
 ROW_TOKENS = 25  # no row is smaller, so there is no use in reading more than the budget over this
 OWN_COLUMNS = {"span_id", "trace_id", "name", "kind", "status", "status_message", "start", "latency"}
@@ -31,18 +33,21 @@ def query_spans(
     extra = [column for column in columns or [] if column.lower() not in OWN_COLUMNS]
     place: dict[str, Any] = {"filter": filter, "sort": sort, "columns": extra, "after": None, "seen": 0}
     cursor = cursor if A_CURSOR.search(cursor) else ""  # a small model fills in every argument
+    note = ""
     if cursor:
         place = space.place("query_spans", cursor)
         if filter not in ("", place["filter"]) or sort not in ("", place["sort"]):
             raise ToolError(
                 "That cursor is of another filter or sort. Pass either the cursor alone, or no cursor."
             )
+    else:
+        place["filter"], note = filters.mended(space.project_id, filter)
     tokens = min(space.budget, space.limits.preview_tokens)
     most = min(space.limits.preview_rows, tokens // ROW_TOKENS, limit if limit > 0 else tokens)
     page = query.spans(
         space.project_id, place["filter"], place["sort"], most, place["after"], place["columns"]
     )
-    matching = _matching(page.total, place["filter"])
+    matching = note + _matching(page.total, place["filter"])
     if not page.items:
         return Output(f"{matching}. " + ("No rows are left." if cursor else _nothing_found(space)))
 
@@ -79,12 +84,17 @@ def _nothing_found(space: Workspace) -> str:
 
 def aggregate_spans(space: Workspace, metrics: str = "count", filter: str = "", group_by: str = "") -> Output:
     """The figures over all the spans come first, so that nobody has to add groups up."""
+    if CONDITION.search(metrics):
+        metrics, filter = "count", _both(filter, metrics)
+    if CONDITION.search(group_by):
+        group_by, filter = "", _both(filter, group_by)
+    filter, note = filters.mended(space.project_id, filter)
     metrics = BARE_STATISTIC.sub(r"\1(latency)", metrics)
     [overall] = query.aggregate(space.project_id, filter, "", metrics).rows
     over = f"spans that match {cut_middle(one_line(filter), 200)}" if filter.strip() else "all spans"
     units = " (latency in ms)" if any("latency" in name or "duration" in name for name in overall) else ""
     figures = [f"{name} = {_cell(value, space.limits.cell_chars)}" for name, value in overall.items()]
-    heading = "\n".join([f"Over {over}{units}:", *figures])
+    heading = "\n".join([f"{note}Over {over}{units}:", *figures])
     if not group_by.strip():
         return Output(heading)
     try:
@@ -93,6 +103,10 @@ def aggregate_spans(space: Workspace, metrics: str = "count", filter: str = "", 
         )
     except query.QueryError as error:
         return Output(f"{heading}\nThey could not be grouped. {error}")
+
+
+def _both(filter: str, condition: str) -> str:
+    return f"({filter}) and ({condition})" if filter.strip() else condition
 
 
 def _grouped(space: Workspace, heading: str, found: query.Aggregate) -> Output:

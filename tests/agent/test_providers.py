@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from agent import runs
 from agent.llm.choice import Choice, choose
 from agent.models import ContextTemplate, LanguageModel
 from tests.support.pure_host import manager
@@ -133,3 +134,15 @@ def test_with_no_model_set_the_provider_whose_key_is_there_answers_and_else_the_
 )
 def test_the_chat_can_say_where_trace_data_goes(choice, destination):
     assert choice.destination == destination
+
+
+def test_a_key_for_a_new_server_never_goes_to_the_one_that_a_turn_began_with(chat):
+    saved = LanguageModel.objects.create(
+        name="it", model="openai:scripted", base_url=chat.model.url, is_default=True
+    )
+    turn = chat.start("Hello", "Hi.")
+    saved.base_url = f"{chat.model.url}/elsewhere"
+    saved.seal_key("the-other-servers-key")
+    saved.save()
+    assert "moved to another server" in runs.drive(turn).error
+    assert chat.model.requests == []

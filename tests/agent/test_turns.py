@@ -273,6 +273,12 @@ def test_a_question_stopped_before_its_first_step_is_still_heard(chat):
     assert said(chat.model.requests[0]).endswith("My order is ZX-991\nTry again")
 
 
+def test_a_question_too_long_to_store_fails_only_its_own_turn(chat):
+    chat.limit(handle_megabytes=1)
+    assert "could not be stored" in chat.ask("x y " * 500_000).error
+    assert chat.ask("Hello", "Hi.").answer == "Hi."
+
+
 def test_a_window_that_was_only_guessed_expires(chat):
     chat.window(128_000)
     assert chat.ask("Hi", Fault.http(413), "Hello.").limits["window"] < 128_000

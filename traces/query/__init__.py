@@ -4,7 +4,7 @@ from traces.query.aggregates import Aggregate, aggregate
 from traces.query.errors import FilterError, QueryError, QueryTimeout
 from traces.query.ids import existing_span_ids, find_span_ids, find_trace_ids
 from traces.query.paging import Page
-from traces.query.span_rows import SpanRow, count, rows, span_keys, spans
+from traces.query.span_rows import SpanRow, count, exists, rows, span_keys, spans
 from traces.query.sql import field_names
 from traces.query.summaries import SessionRow, Totals, TraceRow, sessions, totals, traces
 from traces.query.syntax import quote
@@ -28,6 +28,7 @@ __all__ = [
     "aggregate",
     "count",
     "existing_span_ids",
+    "exists",
     "field_names",
     "find_span_ids",
     "find_trace_ids",

@@ -99,6 +99,11 @@ def count(project_id: int, filter: str = "") -> int:
     return run(project_id, sql, where.params)[0][0] or 0
 
 
+def exists(project_id: int, filter: str) -> bool:
+    where = Selection(project_id, filter)
+    return bool(run(project_id, f"SELECT 1 {where.clause} LIMIT 1", where.params))
+
+
 def span_keys(project_id: int, filter: str = "", limit: int | None = None) -> list[Key]:
     """Oldest first."""
     where = Selection(project_id, filter)

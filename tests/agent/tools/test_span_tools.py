@@ -132,5 +132,37 @@ def test_arguments_that_a_small_model_fills_in_needlessly_do_not_cost_it_the_ans
     assert "count = 3\np50(latency) = 200\nBy name" in use(
         "aggregate_spans", metrics="count, p50", group_by="name"
     )
-    assert "count = 3\nThey could not be grouped. " in use("aggregate_spans", group_by="kind = llm")
+    assert "count = 3\nThey could not be grouped. " in use("aggregate_spans", group_by="all")
     assert "Rows 1-3" in use("query_spans", cursor="2026-03-01T12:00:00Z")
+
+
+@pytest.mark.parametrize("argument", ["metrics", "group_by"])
+def test_a_condition_in_the_wrong_argument_is_taken_as_a_filter(project, use, argument):
+    ingest.store(project.id, [record(n, ms=1_000 * n, name=f"n{n % 2}") for n in range(1, 8)])
+    text = use("aggregate_spans", filter="name = n1", **{argument: "latency > 2s"})
+    assert text == "Over spans that match (name = n1) and (latency > 2s):\ncount = 3"
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("kind = refund and tokens < 1,000", "name = refund and tokens < 1,000"),
+        ("model = llm and kind = 'refund'", "kind = llm and name = 'refund'"),
+        (f"name = {span_id(1)}", f"span_id = {span_id(1)}"),
+    ],
+)
+def test_a_value_under_the_wrong_field_is_looked_for_under_the_right_one(project, use, written, meant):
+    ingest.store(project.id, [record(1, name="refund", kind="llm", usage=(5, 1)), record(2)])
+    assert use("aggregate_spans", filter=written).endswith(
+        f"changed.\nOver spans that match {meant}:\ncount = 1"
+    )
+    assert f"changed.\n1 span matches {meant}" in use("query_spans", filter=written)
+    assert "changed.\nFetched all 1 matching" in use("fetch_spans", filter=written)
+
+
+@pytest.mark.parametrize(
+    "filter", ["name = unheard_of", "user = refund", "model = refund or model = llm", "not name != llm"]
+)
+def test_a_filter_that_rightly_matches_nothing_is_left_as_it_is(project, use, filter):
+    ingest.store(project.id, [record(1, name="refund", kind="llm")])
+    assert use("aggregate_spans", filter=filter) == f"Over spans that match {filter}:\ncount = 0"

@@ -24,6 +24,7 @@ from agent.llm import failures
 from agent.llm.choice import Endpoint
 from agent.llm.exchange import Reply, Request
 from agent.llm.messages import to_messages, to_reply
+from agent.llm.written_calls import with_written_call
 from traces.ingest.sanitise import clean_text
 
 LOCAL_STALL_SECONDS = 1_200  # a CPU can take minutes to read a prompt
@@ -59,9 +60,10 @@ def complete(
     finally:
         future.cancel()
     try:
-        return to_reply(future.result())
+        reply = to_reply(future.result())
     except Exception as error:
         raise _failure(endpoint, error) from None
+    return with_written_call(reply, request) if endpoint.choice.is_local else reply
 
 
 def preload(provider: str) -> None:
@@ -145,10 +147,8 @@ def _settings(endpoint: Endpoint, request: Request) -> ModelSettings:
     if endpoint.provider != "openai" or not endpoint.base_url:
         settings["cache"] = True
     if endpoint.choice.is_local:
-        # Left alone, a small model calls tools by the dozen, or tells of a call instead of making it.
+        # Left alone, a small model calls tools by the dozen.
         settings |= {"temperature": 0.1, "parallel_tool_calls": False}
-        if request.tools and not request.must_call and not any(item.calls for item in request.items):
-            settings["tool_choice"] = "required"
     if request.must_answer and request.tools:
         settings["tool_choice"] = "none"
     return settings

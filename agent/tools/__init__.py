@@ -15,7 +15,19 @@ from agent.lease import LeaseLost
 from agent.llm.exchange import Definition
 from agent.prompts import tool_descriptions
 from agent.sandbox import SandboxError
-from agent.tools import annotate, arguments, classify, delegate, handles, plan, recall, spans, tables, trace
+from agent.tools import (
+    aggregate,
+    annotate,
+    arguments,
+    classify,
+    delegate,
+    handles,
+    plan,
+    recall,
+    spans,
+    tables,
+    trace,
+)
 from agent.tools.workspace import Output, Paused, ToolError, Workspace
 from traces import query
 
@@ -25,7 +37,7 @@ Tool = Callable[..., Output]
 
 READING: list[Tool] = [
     tables.query_spans,
-    tables.aggregate_spans,
+    aggregate.aggregate_spans,
     trace.get_trace,
     spans.get_span,
     spans.fetch_spans,
@@ -60,13 +72,11 @@ def offered(limits: Limits, depth: int) -> list[str]:
 
 def definition(name: str, *, brief: bool = False) -> Definition:
     words = tool_descriptions()[name]
-    return {
-        "name": name,
-        "description": words["brief" if brief else "description"],
-        "parameters": arguments.schema(
-            TOOLS[name], words.get("brief_arguments" if brief else "arguments", {})
-        ),
-    }
+    parameters = arguments.schema(TOOLS[name], words.get("brief_arguments" if brief else "arguments", {}))
+    if brief and (order := words.get("brief_order")):
+        first = {argument: parameters["properties"][argument] for argument in order}
+        parameters |= {"properties": first | parameters["properties"], "required": order}
+    return {"name": name, "description": words["brief" if brief else "description"], "parameters": parameters}
 
 
 def call(name: str, given: str, space: Workspace, among: Sequence[str]) -> Output:

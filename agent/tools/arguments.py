@@ -13,6 +13,8 @@ from traces.ingest.sanitise import clean_text
 Strings = list[str] | None
 
 LONGEST = 200_000  # characters of one call's arguments
+# A model that must fill in every argument writes a word for nothing. In quotes, the word is searched for.
+MAY_BE_BLANK, BLANK_WORDS = ("filter", "group_by", "sort"), ("none", "empty", "null", "all")
 SCHEMAS: dict[Any, dict[str, Any]] = {
     str: {"type": "string"},
     int: {"type": "integer"},
@@ -57,7 +59,8 @@ def read(function: Callable[..., Any], text: str) -> dict[str, Any]:
     known = {p.name: p for p in parameters(function)}
     values = {}
     for name, value in given.items():
-        if value is not None and value != "":
+        is_blank = name in MAY_BE_BLANK and isinstance(value, str) and value.strip().lower() in BLANK_WORDS
+        if value is not None and value != "" and not is_blank:
             parameter = known[_known_name(clean_text(name), list(known), function)]
             values[parameter.name] = _as_type(value, parameter)
     if missing := [name for name, p in known.items() if p.default is p.empty and name not in values]:

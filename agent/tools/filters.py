@@ -12,16 +12,23 @@ MOST_CHECKED = 4
 
 def mended(project_id: int, filter: str) -> tuple[str, str]:
     """The filter that was meant, and lines that say what was changed. One that matches a span is kept."""
-    notes = ""
+    notes, terms = "", [term for term in _equalities(syntax.parse(filter)) if _may_be_confused(term)]
     # From the right, so that a change leaves the earlier positions as they are.
-    for term in reversed([*_equalities(syntax.parse(filter))][:MOST_CHECKED]):
+    for term in reversed(terms[:MOST_CHECKED]):
         value = query.quote(term.values[0].text)
-        if _occurs(project_id, term.field, value):
+        # An attribute that spans do have is the right field, even if none has this value.
+        as_written = f"{term.field} exists" if fields.keyed(term.field) else f"{term.field} = {value}"
+        if _occurs(project_id, as_written):
             continue
-        if meant := next((field for field in CONFUSED if _occurs(project_id, field, value)), None):
+        if meant := next((field for field in CONFUSED if _occurs(project_id, f"{field} = {value}")), None):
             filter = filter[: term.position] + meant + filter[term.position + len(term.field) :]
             notes = f"{value[:100]} is a {meant}, not a {term.field}, so the filter was changed.\n{notes}"
     return filter, notes
+
+
+def fixes(filter: str, field: str) -> bool:
+    """Whether the filter allows the field only one value."""
+    return any(term.field == field.strip() for term in _equalities(syntax.parse(filter)))
 
 
 def _equalities(term: syntax.Term) -> Iterator[syntax.Comparison]:
@@ -30,13 +37,16 @@ def _equalities(term: syntax.Term) -> Iterator[syntax.Comparison]:
         for inner in term.terms:
             yield from _equalities(inner)
     elif isinstance(term, syntax.Comparison) and term.operator == "=" and len(term.values) == 1:
-        field, value = fields.built_in(term.field), term.values[0]
-        if field and field.name in CONFUSED and value.text.lower() not in ("null", "none"):
-            yield term
+        yield term
 
 
-def _occurs(project_id: int, field: str, value: str) -> bool:
+def _may_be_confused(term: syntax.Comparison) -> bool:
+    field, is_null = fields.built_in(term.field), term.values[0].text.lower() in ("null", "none")
+    return bool(field.name in CONFUSED if field else fields.keyed(term.field)) and not is_null
+
+
+def _occurs(project_id: int, filter: str) -> bool:
     try:
-        return query.exists(project_id, f"{field} = {value}")
+        return query.exists(project_id, filter)
     except query.FilterError:
         return False

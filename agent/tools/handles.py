@@ -55,7 +55,10 @@ def grep(space: Workspace, json_id: str, pattern: str) -> Output:
         return Output(text(count))
     result_id = space.handles.put_json([b"[", b",".join(outcome.lines), b"]"], f"grep {pattern} on {json_id}")
     held = "All" if count == len(outcome.lines) else f"The first {len(outcome.lines)}"
-    footer = f"\n{held} are an array of {{span_id, path, offset, match, window}} in json_id={result_id}"
+    footer = (
+        f"\nFor another word, search {json_id[:20]} again."
+        f" {held} of these are an array of {{span_id, path, offset, match, window}} in json_id={result_id}"
+    )
     shown = largest(1, min(len(lines), 20), lambda shown: space.fits(text(shown, footer)))
     return Output(text(shown, footer), result_id, "preview")
 

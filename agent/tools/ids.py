@@ -17,6 +17,10 @@ def _digits(text: str, name: str, length: int) -> str:
     return max(found, key=lambda digits: (len(digits) == length, len(digits)))
 
 
+def is_trace_id(text: str) -> bool:
+    return {len(digits) for digits in HEX.findall(text.lower())} & {16, 32} == {32}
+
+
 def span_key(project_id: int, span_id: str, trace_id: str = "") -> tuple[str, str]:
     """The trace id and the span id."""
     digits = _digits(span_id, "span id", 16)

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent.context.outline import Ends, compact_json
 from agent.handles import TooLarge
-from agent.tools import filters, ids
+from agent.tools import filters, ids, trace
 from agent.tools.workspace import Output, ToolError, Workspace
 from traces import query
 
@@ -13,6 +13,8 @@ DERIVED = ("input_preview", "output_preview", "input_chars", "output_chars")
 
 
 def get_span(space: Workspace, span_id: str, trace_id: str = "") -> Output:
+    if ids.is_trace_id(span_id):
+        return trace.get_trace(space, span_id)
     trace_id, span_id = ids.span_key(space.project_id, span_id, trace_id)
     span = query.span(space.project_id, span_id, trace_id)
     if span is None:
@@ -22,8 +24,9 @@ def get_span(space: Workspace, span_id: str, trace_id: str = "") -> Output:
     if space.fits_whole(text := compact_json(shown)):
         return Output(text)
     json_id = space.handles.put(whole, f"get_span {span_id} ({span.row.name})")
-    heading = f"Span {span_id} has {len(text):,} chars. Search all of it with grep or jq: json_id={json_id}"
-    return Output(f"{heading}\n{space.outline(shown)}", json_id, "preview")
+    heading = f"Span {span_id} has {len(text):,} chars. This is only a preview."
+    footer = f"Most of the text is not shown. To find something in it, call grep or jq now: json_id={json_id}"
+    return Output(f"{heading}\n{space.outline(shown)}\n{footer}", json_id, "preview")
 
 
 def fetch_spans(space: Workspace, filter: str = "") -> Output:

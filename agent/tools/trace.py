@@ -1,5 +1,6 @@
 """get_trace: the skeleton of one trace's tree."""
 
+from collections import Counter
 from typing import Any
 
 from agent.context.cutting import cut_middle, largest, one_line
@@ -8,6 +9,8 @@ from agent.span_rows import duration, figure
 from agent.tools import ids
 from agent.tools.workspace import CURSOR_ROOM, Output, ToolError, Workspace
 from traces import query
+
+REPEATS_SHOWN = 3
 
 
 def load(space: Workspace, trace_id: str) -> query.TraceTree:
@@ -28,6 +31,7 @@ def get_trace(space: Workspace, trace_id: str = "", cursor: str = "") -> Output:
     heading = [_heading(tree.summary)]
     if any(line.lstrip().startswith("…") for line in lines):
         heading.append(f"For folded spans: query_spans with filter trace_id = {tree.summary.trace_id}")
+    heading += _most_repeated(tree)
     if space.fits(text := "\n".join(heading + lines)):
         return Output(text)
     if not cursor:
@@ -53,6 +57,13 @@ def _heading(trace: query.TraceRow) -> str:
         f"${figure(trace.cost)}" if trace.cost else "",
     ]
     return f"Trace {trace.trace_id}: {', '.join(filter(None, facts))}"
+
+
+def _most_repeated(tree: query.TraceTree) -> list[str]:
+    """A loop is hard to count in a tree, where its steps alternate and are folded."""
+    counts = Counter(node.row.name for node in tree.nodes).most_common(REPEATS_SHOWN)
+    said = [f"{cut_middle(one_line(name), 80)} {count} times" for name, count in counts if count > 2]
+    return [f"Most repeated: {', '.join(said)}"] if said else []
 
 
 def _errors_first(tree: query.TraceTree, space: Workspace) -> list[str]:

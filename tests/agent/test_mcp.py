@@ -63,7 +63,7 @@ def test_the_tools_are_the_assistants_and_the_filter_syntax_reaches_every_client
         return connected.instructions
 
     assert prompt("filters") in client.run(instructions)
-    assert client.call("aggregate_spans", filter="kind = tool").endswith("count = 60")
+    assert client.call("aggregate_spans", filter="kind = tool").endswith("count of spans = 60")
 
 
 def test_cursors_and_handles_last_between_calls_and_results_are_bounded(connect):

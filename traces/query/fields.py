@@ -150,7 +150,7 @@ class UnknownField(QueryError):
 def unknown(name: str, known: Iterable[str]) -> UnknownField:
     """`known` is the project's own attributes.*, resource.* and annotation.* fields."""
     spellings = {squashed(full.partition(".")[2] or full): full for full in known} | _SPELLINGS
-    nearest = difflib.get_close_matches(squashed(name)[:100], spellings, n=1)
+    nearest = difflib.get_close_matches(squashed(name)[:100], spellings, n=1, cutoff=0.7)
     if nearest:
         advice = f"Did you mean {spellings[nearest[0]]}?"
     else:

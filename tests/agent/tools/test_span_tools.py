@@ -82,7 +82,7 @@ def test_a_span_id_may_be_inside_other_words_or_a_unique_prefix(project, use, wr
     [
         ("get_span", {"span_id": "0000"}, "More than one span fits"),
         ("get_span", {"span_id": "f" * 16}, "has no span"),
-        ("get_span", {"span_id": trace_id(1)}, "filter trace_id ="),
+        ("get_span", {"span_id": trace_id(1)[:-2]}, "filter trace_id ="),
         ("get_span", {}, "span_id is missing"),
         ("query_spans", {"filter": "latncy > 5s"}, "latency"),
         ("query_spans", {"status": "error"}, "belongs inside filter"),
@@ -101,7 +101,7 @@ def test_aggregates_are_exact_and_many_groups_go_behind_a_handle(project, use):
     ingest.store(
         project.id, [record(n, kind="llm", usage=(10, 1), name=f"n{n % 900}") for n in range(1, 1_001)]
     )
-    assert use("aggregate_spans", metrics="count, sum(tokens)").endswith("count = 1000\nsum(tokens) = 11000")
+    assert use("aggregate_spans", metrics="count, sum(tokens)").endswith("spans = 1000\nsum(tokens) = 11000")
     grouped = use("aggregate_spans", group_by="name")
     assert "of 900 groups shown" in grouped
     assert use("jq", json_id=handle_in(grouped), program="map(.count) | add") == "1000"
@@ -129,10 +129,12 @@ def test_fetch_spans_past_its_limit_says_so_and_stores_nothing(project, use):
 
 def test_arguments_that_a_small_model_fills_in_needlessly_do_not_cost_it_the_answer(project, use):
     ingest.store(project.id, [record(n, ms=100 * n, name=f"n{n % 2}") for n in (1, 2, 3)])
-    assert "count = 3\np50(latency) = 200\nBy name" in use(
+    assert "spans = 3\np50(latency) = 200\nBy name" in use(
         "aggregate_spans", metrics="count, p50", group_by="name"
     )
-    assert "count = 3\nThey could not be grouped. " in use("aggregate_spans", group_by="all")
+    assert "traces = 1\nThey could not be grouped. " in use("aggregate_spans", group_by="everything")
+    assert "Rows 1-3" in use("query_spans", filter="none", sort="Empty")
+    assert "0 spans match" in use("query_spans", filter='"none"')
     assert "Rows 1-3" in use("query_spans", cursor="2026-03-01T12:00:00Z")
 
 
@@ -140,7 +142,7 @@ def test_arguments_that_a_small_model_fills_in_needlessly_do_not_cost_it_the_ans
 def test_a_condition_in_the_wrong_argument_is_taken_as_a_filter(project, use, argument):
     ingest.store(project.id, [record(n, ms=1_000 * n, name=f"n{n % 2}") for n in range(1, 8)])
     text = use("aggregate_spans", filter="name = n1", **{argument: "latency > 2s"})
-    assert text == "Over spans that match (name = n1) and (latency > 2s):\ncount = 3"
+    assert text == "Over spans that match (name = n1) and (latency > 2s):\ncount of spans = 3"
 
 
 @pytest.mark.parametrize(
@@ -148,13 +150,14 @@ def test_a_condition_in_the_wrong_argument_is_taken_as_a_filter(project, use, ar
     [
         ("kind = refund and tokens < 1,000", "name = refund and tokens < 1,000"),
         ("model = llm and kind = 'refund'", "kind = llm and name = 'refund'"),
+        ("attributes.tool.title = refund", "name = refund"),
         (f"name = {span_id(1)}", f"span_id = {span_id(1)}"),
     ],
 )
 def test_a_value_under_the_wrong_field_is_looked_for_under_the_right_one(project, use, written, meant):
     ingest.store(project.id, [record(1, name="refund", kind="llm", usage=(5, 1)), record(2)])
     assert use("aggregate_spans", filter=written).endswith(
-        f"changed.\nOver spans that match {meant}:\ncount = 1"
+        f"changed.\nOver spans that match {meant}:\ncount of spans = 1"
     )
     assert f"changed.\n1 span matches {meant}" in use("query_spans", filter=written)
     assert "changed.\nFetched all 1 matching" in use("fetch_spans", filter=written)
@@ -165,4 +168,35 @@ def test_a_value_under_the_wrong_field_is_looked_for_under_the_right_one(project
 )
 def test_a_filter_that_rightly_matches_nothing_is_left_as_it_is(project, use, filter):
     ingest.store(project.id, [record(1, name="refund", kind="llm")])
-    assert use("aggregate_spans", filter=filter) == f"Over spans that match {filter}:\ncount = 0"
+    assert use("aggregate_spans", filter=filter) == f"Over spans that match {filter}:\ncount of spans = 0"
+
+
+def test_an_attribute_that_spans_have_is_never_taken_for_another_field(project, use):
+    ingest.store(project.id, [record(1, name="refund", attributes={"step": "plan"})])
+    assert use("aggregate_spans", filter="attributes.step = refund").endswith("refund:\ncount of spans = 0")
+
+
+def test_a_bare_count_tells_spans_from_traces_and_an_absent_value_from_zero(project, use):
+    ingest.store(project.id, [record(1), record(2)])
+    assert use("aggregate_spans") == "Over all spans:\ncount of spans = 2\ncount of traces = 1"
+    assert "max(attributes.stars) = not recorded" in use("aggregate_spans", metrics="max(attributes.stars)")
+
+
+def test_a_few_distinct_values_are_listed_and_many_are_only_counted(project, use):
+    ingest.store(project.id, [record(n, name=f"n{n % 2}") for n in range(1, 26)])
+    assert use("aggregate_spans", metrics="distinct(name)").endswith("name | count\nn1 | 13\nn0 | 12")
+    assert use("aggregate_spans", metrics="distinct(span_id)").endswith("= 25\ncount of spans = 25")
+
+
+def test_grouping_by_what_the_filter_fixes_groups_by_name_instead(project, use):
+    ingest.store(project.id, [record(n, name=f"n{n % 2}", status="error") for n in (1, 2, 3)])
+    assert use("aggregate_spans", filter="status = error", group_by="status").endswith("n1 | 2\nn0 | 1")
+    assert use("aggregate_spans", group_by="status").endswith("status | count\nerror | 3")
+
+
+def test_a_trace_id_given_for_a_span_opens_the_trace_with_its_repeats_counted(project, use):
+    steps = [record(n, parent=1, at=n, name=("plan", "track")[n % 2]) for n in range(2, 19)]
+    ingest.store(project.id, [record(1), *steps])
+    text = use("get_span", span_id=trace_id(1))
+    assert text.startswith(f"Trace {trace_id(1)}: 18 spans")
+    assert "Most repeated: plan 9 times, track 8 times\n" in text

@@ -1,0 +1,26 @@
+"""Makes the call that a small model wrote out in its text, where its server saw none."""
+
+import json
+import re
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+
+from agent.context.events import Call
+from agent.llm.exchange import Reply, Request
+
+WRITTEN_CALL = re.compile(r'\{\s*"name":\s*"(\w+)",\s*"arguments":\s*(?=\{)')
+
+
+def with_written_call(reply: Reply, request: Request) -> Reply:
+    """The text is kept as the model wrote it."""
+    if reply.calls or request.must_answer:
+        return reply
+    offered = {tool["name"] for tool in request.tools}
+    for written in WRITTEN_CALL.finditer(reply.text):
+        if written[1] in offered:
+            with suppress(ValueError, RecursionError):
+                _, end = json.JSONDecoder().raw_decode(reply.text, written.end())
+                call = Call(f"call_{uuid.uuid4().hex[:12]}", written[1], reply.text[written.end() : end])
+                return replace(reply, calls=(call,), native="")
+    return reply

@@ -1,0 +1,81 @@
+"""aggregate_spans: exact figures over every span that a filter matches."""
+
+import re
+from typing import Any
+
+from agent.context import table
+from agent.context.cutting import cut_middle, largest, one_line
+from agent.span_rows import figure
+from agent.tools import filters
+from agent.tools.workspace import Output, Workspace
+from traces import query
+
+MOST_GROUPS = 10_000
+FEW_GROUPS = 20  # as many as a small window is shown, and as are listed unasked
+BARE_STATISTIC = re.compile(r"(?<![^,])\s*(p\d\d|median|avg|mean|average)\s*(?=,|$)", re.IGNORECASE)
+CONDITION = re.compile(r"[\w.\s]+(?:[<>=]|!=)")  # a filter, where a metric or a field belongs
+DISTINCT = re.compile(r"\s*distinct\s*\(([^(),]+)\)\s*", re.IGNORECASE)
+
+
+def aggregate_spans(space: Workspace, metrics: str = "count", filter: str = "", group_by: str = "") -> Output:
+    """The figures over all the spans come first, so that nobody has to add groups up."""
+    if CONDITION.match(metrics):
+        metrics, filter = "count", _both(filter, metrics)
+    if CONDITION.match(group_by):
+        group_by, filter = "", _both(filter, group_by)
+    metrics = BARE_STATISTIC.sub(r"\1(latency)", metrics)
+    filter, note = filters.mended(space.project_id, filter)
+    [overall] = query.aggregate(space.project_id, filter, "", f"{metrics}, count").rows
+    heading = note + _overall(space, filter, overall)
+    distinct = DISTINCT.fullmatch(metrics)
+    if distinct and not group_by.strip() and 0 < overall[metrics.strip()] <= FEW_GROUPS:
+        group_by, metrics = distinct[1], "count"  # whoever asks how many there are asks next which
+    if not group_by.strip():
+        return Output(heading)
+    try:
+        groups = query.aggregate(space.project_id, filter, group_by, metrics, MOST_GROUPS)
+        if groups.total_groups == 1 and filters.fixes(filter, group_by):  # it would only repeat the filter
+            groups = query.aggregate(space.project_id, filter, "name", metrics, MOST_GROUPS)
+    except query.QueryError as error:
+        return Output(f"{heading}\nThey could not be grouped. {error}")
+    return _grouped(space, heading, groups)
+
+
+def _both(filter: str, condition: str) -> str:
+    return f"({filter}) and ({condition})" if filter.strip() else condition
+
+
+def _overall(space: Workspace, filter: str, figures: dict[str, Any]) -> str:
+    """Says what was counted, since a bare count is taken for whatever the question was about."""
+    figures = {"count of spans" if name == "count" else name: value for name, value in figures.items()}
+    if not filter.strip() and list(figures) == ["count of spans"]:
+        figures["count of traces"] = query.totals(space.project_id).traces
+    over = f"spans that match {cut_middle(one_line(filter), 200)}" if filter.strip() else "all spans"
+    units = " (latency in ms)" if any("latency" in name or "duration" in name for name in figures) else ""
+    lines = [f"{name} = {_cell(value, space.limits.cell_chars)}" for name, value in figures.items()]
+    return "\n".join([f"Over {over}{units}:", *lines])
+
+
+def _grouped(space: Workspace, heading: str, found: query.Aggregate) -> Output:
+    if not found.rows:
+        return Output(heading)
+    names, width = list(found.rows[0]), space.limits.cell_chars
+    lines = [table.SEPARATOR.join(_cell(row[name], width) for name in names) for row in found.rows]
+    head = [heading, f"By {names[0]}, in {found.total_groups} groups:", table.SEPARATOR.join(names)]
+    most = min(len(lines), FEW_GROUPS if space.limits.compact else MOST_GROUPS)
+
+    is_cut = any(len(figure(value)) > width for row in found.rows for value in row.values())
+    if most == found.total_groups and not is_cut and space.fits(whole := "\n".join(head + lines)):
+        return Output(whole)
+    json_id = space.handles.put(found.rows, f"aggregate_spans by {names[0]}")
+    held = "All" if len(lines) == found.total_groups else f"The first {len(lines)}"
+
+    def text(count: int) -> str:
+        footer = f"{count} of {found.total_groups} groups shown. {held} are whole in json_id={json_id}"
+        return "\n".join([*head, *lines[:count], footer])
+
+    return Output(text(largest(1, most, lambda count: space.fits(text(count)))), json_id)
+
+
+def _cell(value: Any, width: int) -> str:
+    return "not recorded" if value is None else table.cell_text(figure(value), width)

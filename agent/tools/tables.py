@@ -27,17 +27,15 @@ def query_spans(
     limit: int = 0,
 ) -> Output:
     extra = [column for column in columns or [] if column.lower() not in OWN_COLUMNS]
+    filter, note = filters.mended(space.project_id, filter)
     place: dict[str, Any] = {"filter": filter, "sort": sort, "columns": extra, "after": None, "seen": 0}
     cursor = cursor if A_CURSOR.search(cursor) else ""  # a small model fills in every argument
-    note = ""
     if cursor:
         place = space.place("query_spans", cursor)
         if filter not in ("", place["filter"]) or sort not in ("", place["sort"]):
             raise ToolError(
                 "That cursor is of another filter or sort. Pass either the cursor alone, or no cursor."
             )
-    else:
-        place["filter"], note = filters.mended(space.project_id, filter)
     tokens = min(space.budget, space.limits.preview_tokens)
     most = min(space.limits.preview_rows, tokens // ROW_TOKENS, limit if limit > 0 else tokens)
     page = query.spans(

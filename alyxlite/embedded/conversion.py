@@ -19,12 +19,17 @@ class Family:
     architecture: str  # the hub and llama.cpp use the same name
     splitting: tuple[str, ...]  # the steps of the hub's pre-tokenizer
     pre_tokenizer: str  # llama.cpp's name for those steps
-    template: Path  # the models' own chat templates drop tools or earlier calls
+    template: str  # a file beside this one; the models' own chat templates drop tools or earlier calls
+    own_template: str = ""  # the model's file, where ours goes before it rather than in its place
+
+    def chat_template(self, own: str) -> str:
+        ours = Path(__file__).with_name(self.template).read_text(encoding="utf-8")
+        return ours + own if self.own_template else ours
 
 
 FAMILIES = (
-    Family("llama", ("Digits", "ByteLevel"), "smollm", Path(__file__).with_name("smollm2.jinja")),
-    Family("smollm3", ("Split", "ByteLevel"), "smaug-bpe", Path(__file__).with_name("smollm3.jinja")),
+    Family("llama", ("Digits", "ByteLevel"), "smollm", "smollm2.jinja"),
+    Family("smollm3", ("Split", "ByteLevel"), "smaug-bpe", "smollm3.jinja", "chat_template.jinja"),
 )
 
 
@@ -50,6 +55,8 @@ def convert(source: Path, target: Path) -> None:
     _add_shape(writer, config)
     _add_vocabulary(writer, config, tokenizer)
     writer.add_tokenizer_pre(family.pre_tokenizer)
+    if family.own_template:
+        writer.add_chat_template((source / family.own_template).read_text(encoding="utf-8"))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj.weight": config["num_attention_heads"], "k_proj.weight": config["num_key_value_heads"]}
     for name, tensor in _tensors(source):

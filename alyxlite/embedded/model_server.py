@@ -47,7 +47,7 @@ def _say_after(note: str, say: weights.Say, text: str) -> None:
     say(f"{note} {text}".strip())
 
 
-def describe(file: Path) -> tuple[int, Path | None]:
+def describe(file: Path) -> tuple[int, str]:
     """The window that the model was trained on, and a chat template if its own cannot call tools."""
     try:
         fields = gguf.GGUFReader(file).fields
@@ -55,9 +55,14 @@ def describe(file: Path) -> tuple[int, Path | None]:
         window = int(fields[f"{architecture}.context_length"].contents())
     except (ValueError, KeyError, IndexError):
         raise LocalModelError(f"{file} is not a language model in GGUF. Name a .gguf file.") from None
-    pre_tokenizer = fields["tokenizer.ggml.pre"].contents() if "tokenizer.ggml.pre" in fields else ""
-    templates = {(family.architecture, family.pre_tokenizer): family.template for family in FAMILIES}
-    return window, templates.get((architecture, pre_tokenizer))
+    pre_tokenizer, own_template = (
+        fields[name].contents() if name in fields else ""
+        for name in ("tokenizer.ggml.pre", "tokenizer.chat_template")
+    )
+    for family in FAMILIES:
+        if (family.architecture, family.pre_tokenizer) == (architecture, pre_tokenizer):
+            return window, family.chat_template(own_template)
+    return window, ""
 
 
 def serve(spec: str, status: Path) -> None:
@@ -76,7 +81,9 @@ def serve(spec: str, status: Path) -> None:
     command = [str(tools / "llama-server"), "--model", str(file), "--alias", model.name, "--jinja"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(window), "--parallel", "1"]
     command += ["--cache-ram", "2048", "--no-webui", "--no-slots"]
-    command += ["--chat-template-file", str(template)] if template else []
+    if template:
+        folders.write_whole(status.with_suffix(".jinja"), template)
+        command += ["--chat-template-file", str(status.with_suffix(".jinja"))]
     # On a CPU, flash attention writes several times more slowly as the context fills.
     defaults = {"LLAMA_ARG_FLASH_ATTN": "off"}
     os.execve(command[0], command, defaults | dict(os.environ) | {"LLAMA_ARG_API_PREFIX": prefix})

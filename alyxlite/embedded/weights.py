@@ -77,8 +77,8 @@ def _fetch(repository: str, folder: Path, tools: Path, say: Say) -> Path:
         raise LocalModelError(f"{repository} holds neither GGUF nor safetensors. Name another repository.")
     source = folder / folder.name
     _download(repository, conversion.DESCRIPTIONS, source, say)
-    conversion.family_of(source)
-    _download(repository, shards, source, say)
+    template = conversion.family_of(source).own_template
+    _download(repository, [template, *shards] if template else shards, source, say)
     made = _convert(source, folder, tools, say)
     shutil.rmtree(source)
     return made

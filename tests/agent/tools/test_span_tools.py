@@ -200,3 +200,9 @@ def test_a_trace_id_given_for_a_span_opens_the_trace_with_its_repeats_counted(pr
     text = use("get_span", span_id=trace_id(1))
     assert text.startswith(f"Trace {trace_id(1)}: 18 spans")
     assert "Most repeated: plan 9 times, track 8 times\n" in text
+
+
+def test_a_mended_filter_may_be_written_the_same_way_beside_its_cursor(project, use):
+    ingest.store(project.id, [record(n, name="refund", at=n) for n in (1, 2, 3)])
+    assert use("query_spans", filter="kind = refund", limit=2).endswith("cursor=c1")
+    assert "Rows 3-3" in use("query_spans", filter="kind = refund", cursor="c1")

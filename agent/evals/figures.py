@@ -6,21 +6,10 @@ from typing import Literal
 
 Unit = Literal["count", "ms", "usd", "percent"]
 
-WORDS: tuple[str, ...] = (
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-)
-WORDS += ("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen")
+WORDS = [
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"),
+    *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"),
+]
 UNITS: dict[str, tuple[Unit, float]] = {
     "ms|milliseconds?": ("ms", 1),
     "s|secs?|seconds?": ("ms", 1_000),

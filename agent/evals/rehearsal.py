@@ -29,9 +29,7 @@ class Rehearsal:
 
     template: Template
     tokens: int = 0
-    new_tokens: int = (
-        0  # those after the start that a request shares with the one before, which no cache holds
-    )
+    new_tokens: int = 0  # after the start that a request shares with the one before: no cache holds them
     request: tuple[Item, ...] = ()
 
     def play(self, turn: Run, exchange: Exchange) -> None:

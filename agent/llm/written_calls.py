@@ -13,8 +13,8 @@ WRITTEN_CALL = re.compile(r'\{\s*"name":\s*"(\w+)",\s*"arguments":\s*(?=\{)')
 
 
 def with_written_call(reply: Reply, request: Request) -> Reply:
-    """The text is kept as the model wrote it."""
-    if reply.calls or request.must_answer:
+    """The text is kept. A reply that ran to its limit is going round in circles, and is left to end."""
+    if reply.calls or reply.cut_off or request.must_answer:
         return reply
     offered = {tool["name"] for tool in request.tools}
     for written in WRITTEN_CALL.finditer(reply.text):

@@ -27,3 +27,7 @@ def test_no_call_is_made_once_the_model_has_been_told_to_answer():
     assert (
         with_written_call(Reply(WRITTEN), Request("", (), 100, REQUEST.tools, must_answer=True)).calls == ()
     )
+
+
+def test_no_call_is_made_from_a_reply_that_ran_to_its_limit():
+    assert with_written_call(Reply(WRITTEN, cut_off=True), REQUEST).calls == ()

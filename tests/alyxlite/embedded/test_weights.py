@@ -2,10 +2,11 @@
 
 import json
 
+import gguf
 import pytest
 
-from alyxlite.embedded import conversion, weights
-from alyxlite.embedded.local_model import LocalModelError
+from alyxlite.embedded import conversion, model_server, weights
+from alyxlite.embedded.local_model import DEFAULTS, LocalModelError
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,52 @@ def test_safetensors_of_another_family_are_refused_rather_than_converted_wrongly
         (tmp_path / name).write_text(json.dumps({"model_type": "qwen3"}))
     with pytest.raises(LocalModelError, match="Name a GGUF build"):
         conversion.family_of(tmp_path)
+
+
+def test_each_model_that_the_hub_refuses_gives_way_to_the_next_and_the_user_is_told(tmp_path, monkeypatch):
+    def only_the_last(spec, tools, say):
+        if spec != DEFAULTS[-1]:
+            raise weights.HubError(f"{spec} was refused.")
+        return tmp_path
+
+    monkeypatch.setattr(weights, "obtain", only_the_last)
+    source, _, note = model_server.choose("", tmp_path, print)
+    assert source == DEFAULTS[-1]
+    assert all(f"{spec} was refused." in note for spec in DEFAULTS[:-1])
+    assert note.endswith("Using the smaller SmolLM2-1.7B-Instruct instead.")
+    with pytest.raises(weights.HubError, match=r"^someone/else was refused\.$"):
+        model_server.choose("someone/else", tmp_path, print)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "pre_tokenizer", "is_ours", "keeps_its_own"),
+    [
+        ("smollm3", "smaug-bpe", True, True),
+        ("llama", "smollm", True, False),
+        ("llama", "llama-bpe", False, False),
+    ],
+)
+def test_only_a_model_whose_template_cannot_call_tools_is_given_ours(
+    tmp_path, architecture, pre_tokenizer, is_ours, keeps_its_own
+):
+    writer = gguf.GGUFWriter(tmp_path / "model.gguf", architecture)
+    writer.add_context_length(5_000)
+    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_chat_template("ITS OWN")
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    window, template = model_server.describe(tmp_path / "model.gguf")
+    assert (window, "<tool_call>" in template, template.endswith("ITS OWN")) == (
+        5_000,
+        is_ours,
+        keeps_its_own,
+    )
+
+
+def test_a_folder_without_llama_server_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("ALYXLITE_LLAMA_DIR", str(tmp_path))
+    with pytest.raises(LocalModelError, match=r"ALYXLITE_LLAMA_DIR is .* holds no llama-server"):
+        model_server.programs(print)
+    (tmp_path / "llama-server").touch()
+    assert model_server.programs(print) == tmp_path

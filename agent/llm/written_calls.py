@@ -17,10 +17,12 @@ def with_written_call(reply: Reply, request: Request) -> Reply:
     if reply.calls or reply.cut_off or request.must_answer:
         return reply
     offered = {tool["name"] for tool in request.tools}
+    made = {call.signature for item in request.items for call in item.calls}
     for written in WRITTEN_CALL.finditer(reply.text):
         if written[1] in offered:
             with suppress(ValueError, RecursionError):
                 _, end = json.JSONDecoder().raw_decode(reply.text, written.end())
                 call = Call(f"call_{uuid.uuid4().hex[:12]}", written[1], reply.text[written.end() : end])
-                return replace(reply, calls=(call,), native="")
+                if call.signature not in made:  # or else it only tells what it did
+                    return replace(reply, calls=(call,), native="")
     return reply

@@ -1,5 +1,6 @@
 import pytest
 
+from agent.context.events import Call, Item
 from agent.llm.exchange import Reply, Request
 from agent.llm.written_calls import with_written_call
 
@@ -31,3 +32,8 @@ def test_no_call_is_made_once_the_model_has_been_told_to_answer():
 
 def test_no_call_is_made_from_a_reply_that_ran_to_its_limit():
     assert with_written_call(Reply(WRITTEN, cut_off=True), REQUEST).calls == ()
+
+
+def test_a_call_that_is_only_quoted_after_it_was_made_is_not_made_again():
+    made = Item("reply", "answer", "", calls=(Call("c", "grep", '{"json_id":"j1","pattern":"a}b"}'),))
+    assert with_written_call(Reply(WRITTEN), Request("", (made,), 100, REQUEST.tools)).calls == ()

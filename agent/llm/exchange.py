@@ -1,11 +1,16 @@
 """A request and its reply, in no provider's terms."""
 
+import uuid
 from dataclasses import dataclass
 from typing import Any
 
 from agent.context.events import Call, Item
 
 Definition = dict[str, Any]  # a tool's name, description and parameters
+
+
+def new_call_id() -> str:
+    return f"call_{uuid.uuid4().hex[:12]}"
 
 
 @dataclass(frozen=True, slots=True)

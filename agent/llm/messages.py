@@ -2,7 +2,6 @@
 
 import json
 import re
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from pydantic_ai import messages as ai
 
 from agent.context.events import Call, Item
 from agent.context.view import groups
-from agent.llm.exchange import Reply
+from agent.llm.exchange import Reply, new_call_id
 from traces.ingest.sanitise import clean_text
 
 
@@ -84,7 +83,7 @@ def _call(part: ai.ToolCallPart, taken: set[str]) -> Call:
     )
     arguments = part.args if isinstance(part.args, str) else json.dumps(part.args or {}, ensure_ascii=False)
     return Call(
-        id=part.tool_call_id if usable else f"call_{uuid.uuid4().hex[:12]}",
+        id=part.tool_call_id if usable else new_call_id(),
         name=re.sub(r"[^\w-]", "_", part.tool_name, flags=re.ASCII)[:64] or "unnamed",
         arguments=clean_text(arguments) or "{}",
     )

@@ -2,12 +2,11 @@
 
 import json
 import re
-import uuid
 from contextlib import suppress
 from dataclasses import replace
 
 from agent.context.events import Call
-from agent.llm.exchange import Reply, Request
+from agent.llm.exchange import Reply, Request, new_call_id
 
 WRITTEN_CALL = re.compile(r'\{\s*"name":\s*"(\w+)",\s*"arguments":\s*(?=\{)')
 
@@ -22,7 +21,7 @@ def with_written_call(reply: Reply, request: Request) -> Reply:
         if written[1] in offered:
             with suppress(ValueError, RecursionError):
                 _, end = json.JSONDecoder().raw_decode(reply.text, written.end())
-                call = Call(f"call_{uuid.uuid4().hex[:12]}", written[1], reply.text[written.end() : end])
+                call = Call(new_call_id(), written[1], reply.text[written.end() : end])
                 if call.signature not in made:  # or else it only tells what it did
                     return replace(reply, calls=(call,), native="")
     return reply

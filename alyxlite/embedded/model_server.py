@@ -47,7 +47,7 @@ def _say_after(note: str, say: weights.Say, text: str) -> None:
     say(f"{note} {text}".strip())
 
 
-def describe(file: Path) -> tuple[int, str]:
+def window_and_template(file: Path) -> tuple[int, str]:
     """The window that the model was trained on, and a chat template if its own cannot call tools."""
     try:
         fields = gguf.GGUFReader(file).fields
@@ -72,7 +72,7 @@ def serve(spec: str, status: Path) -> None:
     tools = programs(say)
     source, file, note = choose(spec, tools, say)
     say(f"Loading {short_name(source)}")
-    trained_window, template = describe(file)
+    trained_window, template = window_and_template(file)
     window = min(trained_window, environment.context_window() or WINDOW)
     # A secret path keeps out other local users, and web pages, which the server's CORS would admit.
     port, prefix = ports.unused(), f"/{secrets.token_hex(16)}"

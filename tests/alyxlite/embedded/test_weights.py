@@ -71,7 +71,7 @@ def test_only_a_model_whose_template_cannot_call_tools_is_given_ours(
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
-    window, template = model_server.describe(tmp_path / "model.gguf")
+    window, template = model_server.window_and_template(tmp_path / "model.gguf")
     assert (window, "<tool_call>" in template, template.endswith("ITS OWN")) == (
         5_000,
         is_ours,

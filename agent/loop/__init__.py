@@ -17,7 +17,7 @@ def take_step(lease: Lease) -> None:
         if not lease.run.limits:
             answering.log_stopped_answer(step)
             opening.open_run(step)
-        if step.view.unanswered:
+        if step.is_tool_step:
             tool_use.answer_call(step)
         else:
             answering.ask_model(step)

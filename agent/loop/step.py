@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from agent import log, memory, tools
+from agent import log, memory, tokenizer, tools
 from agent.calls import Caller, Position, frame_sizes
 from agent.context.cutting import fit
 from agent.context.events import Edit, Event, Item
 from agent.context.limits import Limits
-from agent.context.tokens import Scale, Size
+from agent.context.tokens import Calibration, Scale, Size
 from agent.handles import Handles
 from agent.lease import Lease
 from agent.llm.choice import Choice
@@ -39,10 +39,22 @@ def tool_definitions(depth: int, limits: Limits) -> tuple[Definition, ...]:
 class Step:
     def __init__(self, lease: Lease) -> None:
         self.lease, self.run = lease, lease.run
-        self.caller = Caller(lease, Choice(**self.run.setup["model"]))
-        self.limits, self.scale = self.caller.limits, self.caller.scale
-        self.handles = Handles(self.run.conversation_id, self.run.log, self.limits)
         self.view = log.view_of(self.run.log)
+        self.is_tool_step = bool(self.run.limits and self.view.unanswered)
+        if self.is_tool_step:  # it calls no model, so it goes by the call that asked for the tool
+            asking = self.run.calls.filter(purpose=ModelCall.Purpose.STEP).values_list("model", "calibration")
+            self.model, calibration = asking.latest("id")
+            self.limits = Limits(**self.run.limits)
+            self.scale = Scale(tokenizer.counter(), Calibration(**calibration))
+        else:
+            self.model = self.caller.endpoint.label
+            self.limits, self.scale = self.caller.limits, self.caller.scale
+        self.handles = Handles(self.run.conversation_id, self.run.log, self.limits)
+
+    @cached_property
+    def caller(self) -> Caller:
+        """Reaches the model, which starts a local one."""
+        return Caller(self.lease, Choice(**self.run.setup["model"]))
 
     @cached_property
     def system(self) -> str:

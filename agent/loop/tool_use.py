@@ -28,7 +28,7 @@ def answer_call(step: Step) -> None:
         check=step.lease.check,
         lease=step.lease,
         call=f"{reply.seq}.{len(results)}",
-        model=step.caller.endpoint.label,
+        model=step.model,
         present=frozenset(item.seq for item in step.view.items if item.state != "masked"),
     )
     try:

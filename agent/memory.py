@@ -57,6 +57,11 @@ def archive(entry: Entry, item: Item) -> None:
     )
 
 
+def never_recall(log_id: UUID, seqs: list[int]) -> None:
+    """The entries stay in the log, where their handles read them."""
+    Memory.objects.filter(log=log_id, seq__in=seqs).delete()
+
+
 def embed_pending(log_id: UUID) -> None:
     if not embeddings.is_ready():
         return

@@ -34,7 +34,7 @@ def prepare(host: Host, template: Template, plan: str = "") -> None:
 
 def _guard(host: Host) -> None:
     if edit := guard.guard(host.view, host):
-        _log(edit, guard.NAME, host)
+        log_edit(edit, guard.NAME, host)
 
 
 def _run(managers: Sequence[Manager], host: Host) -> None:
@@ -55,7 +55,7 @@ def _run(managers: Sequence[Manager], host: Host) -> None:
         if not _is_allowed(event, host.view):
             logger.error("%s was skipped: its edit would have made the request illegal", name)
         elif isinstance(event, Edit):
-            _log(replace(event, rule="; ".join([*fired, event.rule])), name, host)
+            log_edit(replace(event, rule="; ".join([*fired, event.rule])), name, host)
         else:
             host.append(event)
 
@@ -65,6 +65,6 @@ def _is_allowed(event: Event, view: View) -> bool:
     return not takes_question and is_legal(view.then(event).items)
 
 
-def _log(edit: Edit, manager: str, host: Host) -> None:
+def log_edit(edit: Edit, manager: str, host: Host) -> None:
     saved = request_tokens(host.view, host) - request_tokens(host.view.then(edit), host)
     host.append(replace(edit, manager=manager, saved=saved))

@@ -23,7 +23,7 @@ from pydantic_ai.tools import ToolDefinition
 from agent.llm import failures
 from agent.llm.choice import Endpoint
 from agent.llm.exchange import Reply, Request
-from agent.llm.messages import to_messages, to_reply
+from agent.llm.messages import taking_turns, to_messages, to_reply
 from agent.llm.written_calls import with_written_call
 from traces.ingest.sanitise import clean_text
 
@@ -60,9 +60,12 @@ def complete(
     finally:
         future.cancel()
     try:
-        reply = to_reply(future.result())
+        response = future.result()
+        reply = to_reply(response)
     except Exception as error:
         raise _failure(endpoint, error) from None
+    if response.finish_reason == "content_filter":
+        raise failures.filtered(endpoint.label)
     return with_written_call(reply, request) if endpoint.choice.is_local else reply
 
 
@@ -124,7 +127,8 @@ async def _stream(
     model: Model, endpoint: Endpoint, request: Request, news: "queue.SimpleQueue[News]"
 ) -> ai.ModelResponse:
     _news.set(news)
-    messages = to_messages(request.items, request.system, endpoint.provider)
+    items = taking_turns(request.items) if request.take_turns else request.items
+    messages = to_messages(items, request.system, endpoint.provider)
     async with direct.model_request_stream(
         model, messages, model_settings=_settings(endpoint, request), model_request_parameters=_tools(request)
     ) as stream:
@@ -175,7 +179,7 @@ def _failure(endpoint: Endpoint, error: Exception) -> failures.ModelFailure:
     detail = clean_text(str(body or error) or type(error).__name__)
     if len(endpoint.api_key) > 8:
         detail = detail.replace(endpoint.api_key, "[key]")
-    if isinstance(error, exceptions.UserError | exceptions.ContentFilterError):
+    if isinstance(error, exceptions.UserError):
         return failures.ModelFailure(f"{endpoint.label} did not answer: {detail[:400]}")
     status, retry_after = getattr(error, "status_code", None), getattr(error, "retry_after", None)
     return failures.failure(endpoint.label, status, detail, retry_after)

@@ -21,6 +21,7 @@ class Request:
     tools: tuple[Definition, ...] = ()
     must_call: bool = False  # the one tool is the shape of a structured answer
     must_answer: bool = False
+    take_turns: bool = False  # for a server that refuses two messages running from one speaker
     stall_seconds: float = 90
 
 

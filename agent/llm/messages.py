@@ -13,6 +13,23 @@ from agent.context.view import groups
 from agent.llm.exchange import Reply, new_call_id
 from traces.ingest.sanitise import clean_text
 
+USER_ROLES = ("question", "note")
+
+
+def taking_turns(items: Sequence[Item]) -> list[Item]:
+    """As Mistral's and Gemma's templates demand: the user, then the model up to its answer, and so on."""
+    sent: list[Item] = []
+    for item in items:
+        before, is_user = sent[-1] if sent else None, item.role in USER_ROLES
+        if before and before.role in USER_ROLES and is_user:
+            item = replace(item, text=f"{sent.pop().text}\n\n{item.text}")
+        elif before and before.role == "result" and is_user:
+            sent.append(Item("reply", "answer", "[No answer yet]"))
+        elif before and before.role == item.role == "reply":
+            sent.append(Item("note", "system", "[Go on]"))
+        sent.append(item)
+    return sent
+
 
 def to_messages(items: Sequence[Item], system: str, provider: str) -> list[ai.ModelMessage]:
     messages: list[ai.ModelMessage] = [ai.ModelRequest([ai.SystemPromptPart(system)])]

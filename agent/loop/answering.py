@@ -7,8 +7,8 @@ from agent.context import engine, guard, plan, templates
 from agent.context.events import Edit, Item
 from agent.context.tokens import Size
 from agent.llm.exchange import Reply, Request
-from agent.llm.failures import ModelFailure, Passing, StaleThinking
-from agent.loop import ending, retries
+from agent.llm.failures import Filtered, ModelFailure, OutOfTurn, Passing, StaleThinking
+from agent.loop import ending, retries, withholding
 from agent.loop.step import Step
 from agent.models import ModelCall, Run
 from agent.models.runs import Status
@@ -44,6 +44,7 @@ def ask_model(step: Step) -> None:
         step.limits.reply_tokens,
         step.tools,
         must_answer=bool(reason),
+        take_turns=run.progress.get("take_turns", False),
         stall_seconds=retries.patience(run, step.limits),
     )
     try:
@@ -52,6 +53,11 @@ def ask_model(step: Step) -> None:
         rule = "the provider refused earlier thinking, so it is no longer sent"
         step.append(Edit(rule, manager=guard.NAME))
         raise
+    except OutOfTurn:
+        step.lease.save(progress=run.progress | {"take_turns": True})
+        raise
+    except Filtered as refusal:
+        raise withholding.withhold(step, refusal) from None
     reply = receipt.reply
     if not reply.text and not reply.calls and not reason:
         step.caller.settle(receipt)
@@ -77,10 +83,9 @@ def _reason_to_stop(step: Step) -> str:
 
 
 def _emptiness(reply: Reply, step: Step) -> str:
-    model = step.caller.endpoint.label
     if reply.cut_off:
-        return f"{model} used its whole reply reserve without answering. An admin can raise the reserve."
-    return f"{model} sent an empty reply."
+        return f"{step.model} used its whole reply reserve without answering. An admin can raise the reserve."
+    return f"{step.model} sent an empty reply."
 
 
 def _act_on(reply: Reply, step: Step) -> None:

@@ -13,7 +13,7 @@ from agent.context.outline import embedded_json
 from agent.lease import Lease
 from agent.llm.choice import Choice
 from agent.llm.exchange import Reply, Request
-from agent.llm.failures import ModelFailure, Overflow, Passing
+from agent.llm.failures import Filtered, ModelFailure, Overflow, Passing
 from agent.loop import ending, retries
 from agent.models import Batch, Classification, ModelCall, Run
 from agent.prompts import prompt
@@ -84,6 +84,8 @@ def _label(caller: Caller, classification: Classification, batch: Batch) -> None
     receipt = None
     try:
         receipt = caller.ask(request, ModelCall.Purpose.LABELS, Position()) if sent else None
+    except Filtered:
+        error = ""  # the model is there, and will read the other batches
     except (Passing, Overflow) as failure:
         try:
             retries.retry_or_raise(lease, failure)

@@ -105,6 +105,18 @@ def test_a_span_that_gets_no_offered_label_is_tried_once_more_and_then_counted_a
     assert "80 labelled, 40 failed, 0 not reached" in last(chat.model.requests[-1])
 
 
+def test_a_batch_that_a_content_filter_refuses_fails_alone(chat):
+    def child(request):
+        if span_id(60) in last(request):
+            raise Fault.http(400, "content_filter")
+        return TOPICS(request)
+
+    chat.limit(subagent_count=1)
+    family(chat, CLASSIFY, "Done.", child=child)
+    chat.ask("Topics?")
+    assert "70 labelled, 50 failed, 0 not reached" in last(chat.model.requests[-1])
+
+
 def test_a_spent_budget_is_reported_and_the_same_call_later_pays_only_for_the_rest(chat):
     chat.limit(subagent_count=1, subagent_tokens=1_000)
     family(chat, CLASSIFY, "Part.", CLASSIFY, "All.", child=TOPICS)

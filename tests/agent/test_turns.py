@@ -144,6 +144,7 @@ def test_an_assistant_brings_its_model_instructions_and_template(chat):
         (Fault.http(401, "Incorrect API key provided: sk-abc"), "refused the API key"),
         (Fault.http(404, "no such model"), "was not found"),
         (Fault.http(429, "insufficient_quota"), "out of credit"),
+        (Fault.http(400, "max_tokens is too large: 1024"), "lower the reply reserve"),
         (Fault.http(429, "slow down", retry_after="3600"), "rate-limited"),
     ],
 )
@@ -176,6 +177,7 @@ def test_a_malformed_call_gets_a_result_and_never_spoils_later_requests(chat, ar
 @pytest.mark.parametrize(
     "refusal",
     [
+        Fault.http(429, "Request too large for m on tokens per min (TPM): Limit 5000, Requested 9000."),
         Fault.http(400, "prompt is too long: 9000 tokens > 5000 maximum"),
         Fault.http(400, "input length and `max_tokens` exceed context limit: 4900 + 1024 > 5000"),
         Fault.http(400, "request (9000 tokens) exceeds the available context size (5000 tokens)"),
@@ -265,6 +267,14 @@ def test_stop_between_a_call_and_its_result_leaves_a_legal_history(chat):
     runs.advance(turn.id)
     turns.cancel(turn)
     assert (chat.ask("Again", "Here.").answer, chat.model.refusals) == ("Here.", [])
+
+
+def test_a_tool_step_does_not_reach_for_the_model(chat, monkeypatch):
+    turn = chat.start("Hello", call("query_spans"))
+    runs.advance(turn.id)
+    monkeypatch.delattr("agent.llm.choice.reach")
+    runs.advance(turn.id)
+    assert log.view_of(turn.log).items[-1].role == "result"
 
 
 def test_a_question_stopped_before_its_first_step_is_still_heard(chat):

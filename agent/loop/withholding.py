@@ -1,0 +1,40 @@
+"""Takes what a content filter refused out of the context, where it would fail every later request."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+from agent import memory
+from agent.context import engine, guard
+from agent.context.events import Edit, Item
+from agent.context.shrinking import stub
+from agent.context.view import groups
+from agent.llm.failures import Filtered, ModelFailure, Passing
+from agent.loop.step import Step
+
+RULE = "the provider's content filter refused the request"
+WHY = "was refused by the provider's content filter"
+
+
+def withhold(step: Step, refusal: Filtered) -> ModelFailure:
+    """First the newest results, and the turn goes on. Else all since the last answer, and it ends."""
+    _, *results = groups(step.view.items)[-1]
+    if shown := [result for result in results if result.state != "masked"]:
+        _log(step, Edit(RULE, tuple(stub(result, step.scale, WHY) for result in shown)))
+        return Passing(str(refusal), 0)
+    question = step.view.question
+    assert question is not None
+
+    def is_unanswered(item: Item) -> bool:
+        return item.role != "reply" or bool(item.calls) or item.turn == question.turn
+
+    since = takewhile(is_unanswered, reversed(step.view.items))
+    text = f"[This question {WHY}; json_id={question.handle}]"
+    masked = replace(question, kind="stub", state="masked", text=text).measured(step.scale)
+    _log(step, Edit(RULE, (masked,), tuple(sorted(item.seq for item in since if item != question))))
+    return ModelFailure(f"{refusal} This turn will not be sent again, so you can go on in other words.")
+
+
+def _log(step: Step, edit: Edit) -> None:
+    with step.lease.writing():
+        engine.log_edit(edit, guard.NAME, step)
+        memory.never_recall(step.run.log, [*edit.removed, *(item.seq for item in edit.rewrites)])

@@ -61,10 +61,10 @@ def ask(
 ) -> Run:
     """Queues a turn. No worker is told of an `inline` one: the caller drives it with `runs.drive`."""
     question = clean_text(question).strip()
-    if not 0 < len(question) <= LONGEST_QUESTION:
-        raise Refused(
-            400, f"question: must have 1 to {LONGEST_QUESTION:,} characters, not {len(question):,}."
-        )
+    if not question:
+        raise Refused(400, "The question is empty.")
+    if len(question) > LONGEST_QUESTION:
+        raise Refused(400, f"A question may have {LONGEST_QUESTION:,} characters, not {len(question):,}.")
     setup = _setup(conversation, template_name)
     with transaction.atomic():
         User.objects.select_for_update(no_key=True).get(id=user.id)  # so that the count below holds

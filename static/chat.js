@@ -68,4 +68,8 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
 });
 
 document.addEventListener("htmx:sseMessage", restore);
+// "Another turn is running" holds only until that turn's stream is done.
+document.addEventListener("htmx:sseClose", ({ detail }) => {
+  if (detail.type === "message") byId("chat-problem")?.replaceChildren();
+});
 new MutationObserver(showLookingAt).observe(byId("main"), { attributes: true });

@@ -29,7 +29,15 @@ def render_answer(text: str, slug: str, verified: Mapping[str, bool]) -> SafeStr
         elif block.children:
             block.children = list(_with_citations(block.children, slug, verified))
     html = MARKDOWN.renderer.render(blocks, MARKDOWN.options, {})
-    return mark_safe(nh3.clean(html, tags=TAGS, attributes=ATTRIBUTES, url_schemes={"http", "https"}))
+    return mark_safe(
+        nh3.clean(
+            html,
+            tags=TAGS,
+            attributes=ATTRIBUTES,
+            url_schemes={"http", "https"},
+            set_tag_attribute_values={"table": {"tabindex": "0"}},  # a wide one scrolls, by keyboard too
+        )
+    )
 
 
 def _with_citations(tokens: list[Token], slug: str, verified: Mapping[str, bool]) -> Iterator[Token]:

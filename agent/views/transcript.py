@@ -40,7 +40,7 @@ class ToolUse:
     def brief(self) -> str:
         given = embedded_json(self.call.arguments)
         values = given.values() if isinstance(given, dict) else [self.call.arguments]
-        words = [value if isinstance(value, str) else json.dumps(value) for value in values if value]
+        words = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values if v]
         return cut_middle(one_line(" · ".join(words).encode(errors="replace").decode()), 200)
 
     @property

@@ -2,6 +2,7 @@ import pytest
 
 from agent import turns
 from agent.models import Conversation
+from tests.support.scripts import call
 from traces.models import Membership
 
 
@@ -13,8 +14,14 @@ def home(chat, client):
 
 def test_a_refused_first_question_leaves_no_empty_conversation(chat, client, home):
     response = client.post(f"{home}chat/ask", {"question": "  \n"})
-    assert response.status_code == 400 and "must have 1 to" in response.text
+    assert response.status_code == 400 and "The question is empty" in response.text
     assert Conversation.objects.get() == chat.conversation
+
+
+def test_a_calls_arguments_are_shown_in_their_own_script(chat, client, home):
+    chat.ask("Plan", call("todo_write", tasks=["查看错误"]))
+    page = client.get(f"{home}chat/", {"conversation": chat.conversation.id}).text
+    assert "[&quot;查看错误&quot;]" in page
 
 
 def test_delete_is_offered_only_to_those_who_may(chat, client, home, django_user_model):

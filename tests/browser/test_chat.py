@@ -80,6 +80,32 @@ def test_an_answer_streams_and_stop_ends_it(page, model, slug, hold):
     expect(page.locator(".answer").last).to_have_text("Next answer.")
 
 
+def test_a_wide_table_in_an_answer_scrolls_and_breaks_no_figure(page, model, slug):
+    row = f"| {span_id(1)} | 1,234,567 | {'The ledger did not match the order. ' * 6} | {trace_id(1)} |"
+    model.respond = in_order(f"| Span | Tokens | Why | Trace |\n|--|--|--|--|\n{row}")
+    page.goto(f"/p/{slug}/spans/")
+    ask(page, "As a table")
+    expect(page.locator(".answer a.citation")).to_be_visible()
+    lines = "cell => { const r = new Range(); r.selectNodeContents(cell); return r.getClientRects().length }"
+    assert page.get_by_role("cell", name="1,234,567").evaluate(lines) == 1
+    assert page.locator("#chat-log").evaluate("log => log.scrollWidth == log.clientWidth")
+
+
+def test_a_typed_question_outlasts_choosing_an_assistant(page, stack, model, slug):
+    stack.post("/api/v1/assistants/brisk", json={}).raise_for_status()
+    model.respond = in_order("Briskly.")
+    page.goto(f"/p/{slug}/spans/")
+    page.get_by_label("Question").fill("Half typed")
+    page.locator("#chat select").select_option("brisk")
+    expect(page.locator(".chat-model")).to_contain_text("brisk")
+    expect(page.get_by_label("Question")).to_have_value("Half typed")
+    page.get_by_label("Question").press("Enter")
+    expect(page.locator(".answer")).to_have_text("Briskly.")
+    expect(page.get_by_label("Question")).to_have_value("")
+    expect(page.get_by_label("Question")).to_be_focused()
+    stack.delete("/api/v1/assistants/brisk")
+
+
 def test_a_turn_asked_in_another_tab_can_be_stopped_from_this_one(page, stack, model, slug, hold):
     model.respond = in_order("First.", Fault(chunk({"content": "Elsewhere"}), lambda: hold.wait(60)), "Mine.")
     talk = Talk(stack, slug)
@@ -91,6 +117,7 @@ def test_a_turn_asked_in_another_tab_can_be_stopped_from_this_one(page, stack, m
     expect(page.locator("#chat-problem")).to_contain_text("Another turn")
     expect(page.locator(".answer")).to_have_text(["First.", "Elsewhere"])
     page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#chat-problem")).to_be_empty()
     page.get_by_role("button", name="Ask", exact=True).click()
     expect(page.locator(".answer")).to_have_text(["First.", "Elsewhere", "Mine."])
 

@@ -74,7 +74,9 @@ def marker(edit: Record, before: Sequence[Record], after: Sequence[Record]) -> M
     went = "; ".join(f"{verb} {_counted(seqs, kinds)}" for verb, seqs in fates.items() if seqs)
     touched = {*edit["shortened"], *edit["removed"]}
     untouched = list(takewhile(lambda item: not item["seq"] or item["seq"] not in touched, before))
-    prefix = Prefix(len(untouched), sum(item["tokens"] for item in untouched), len(untouched) < len(before))
+    now = {_key(item): item for item in after}  # weighed as in this call, like the bar beside it
+    weighed = [new if _is_same(old, new := now.get(_key(old), old)) else old for old in untouched]
+    prefix = Prefix(len(untouched), sum(item["tokens"] for item in weighed), len(untouched) < len(before))
     return Marker(edit["manager"], edit["rule"], edit["tokens_saved"], went, prefix)
 
 

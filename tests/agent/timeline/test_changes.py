@@ -70,3 +70,8 @@ def test_a_marker_says_what_went_and_where_the_prefix_broke():
 def test_an_edit_of_a_result_that_was_never_sent_keeps_the_prefix():
     found = marker(edit(shortened=[5]), BEFORE, [*BEFORE, item(5, state="preview")])
     assert (found.went, found.prefix.is_broken) == ("shortened 1 new item", False)
+
+
+def test_a_marker_and_its_call_give_one_size_for_the_prefix():
+    after = [each | {"tokens": 110} for each in BEFORE[:3]]
+    assert marker(edit(removed=[2, 3, 4]), BEFORE, after).prefix == shared_prefix(BEFORE, after)

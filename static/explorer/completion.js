@@ -1,7 +1,7 @@
 // Completes fields, operators and values in the filter box, as an ARIA combobox.
 
 const OPERATORS = ["=", "!=", ">", ">=", "<", "<=", "contains", "~", "in"];
-const OPERATOR = String.raw`(?:\s*(?:[!=<>]=|[=<>~])\s*|\s+contains\s+|\s+(?:not\s+)?in\s*\((?:[^()]*,)?\s*)`;
+const OPERATOR = String.raw`(?:\s*(?:[!=<>]=|[=<>~])\s*|:\s+|\s+contains\s+|\s+(?:not\s+)?in\s*\((?:[^()]*,)?\s*)`;
 const TYPING_VALUE = new RegExp(String.raw`([\w.:/-]+)${OPERATOR}("[^"]*|'[^']*|[^\s"'(),=]*)$`, "i");
 const AFTER_VALUE = new RegExp(String.raw`(?:${OPERATOR}(?:"[^"]*"|'[^']*'|[^\s"'()=]+)|\))\s+(\w*)$`, "i");
 const AFTER_WORD = /([\w.:/-]+)\s+([a-z]*)$/i;

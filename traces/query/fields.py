@@ -127,6 +127,7 @@ def squashed(name: str) -> str:
 _SPELLINGS = {squashed(name): name for name in BUILT_IN} | {
     squashed(other): name for name, others in _OTHER_NAMES.items() for other in others.split()
 }
+BUILT_IN_PATTERN = "|".join("[_.]?".join(spelling) for spelling in _SPELLINGS)
 
 
 def built_in(name: str) -> Field | None:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken, v_args
@@ -80,6 +81,13 @@ def parse(filter: str) -> Term:
     return term
 
 
+def searched(term: Term) -> list[str]:
+    """The words and phrases that are looked for as text."""
+    if isinstance(term, Search):
+        return [term.text]
+    return [text for inner in _inside(term) for text in searched(inner)]
+
+
 def quote(value: object) -> str:
     """The value as it is written in a filter."""
     if value is None:
@@ -102,29 +110,30 @@ class _Terms(Transformer[Token, Term]):
 
     def search(self, token: Token) -> Term:
         field, _, value = token.partition(":")
-        if token.type == "WORD" and value and _is_field(field):
+        if token.type == "WORD" and value and fields.keyed(field):
             position = token.start_pos or 0
             return Comparison(field, position, "=", (Value(value, position),))
         return Search(_value(token).text)
 
-    def prefixed(self, prefix: Token, quoted: Token) -> Term:
-        field = prefix.removesuffix(":")
-        if _is_field(field):
-            return Comparison(field, prefix.start_pos or 0, "=", (_value(quoted),))
-        return self.all(self.search(prefix), self.search(quoted))
+    def labelled(self, label: Token, *tokens: Token) -> Term:
+        return self.comparison(label, "=", *tokens)
 
-    def comparison(self, field: Token, written: Token, *tokens: Token) -> Term:
+    def within(self, text: Token, place: Token) -> Term:
+        """Phoenix's spelling: "refund" in output."""
+        *words, field = place.split()
+        term = Comparison(field, (place.end_pos or 0) - len(field), "contains", (_value(text),))
+        return Not(term) if len(words) > 1 else term
+
+    def comparison(self, field: Token, written: str, *tokens: Token) -> Term:
         words = written.lower().rstrip("([").replace("_", " ").split()
         spelling = "".join(word for word in words if word not in ("does", "not"))
         negated = ("not" in words) != (spelling in _NEGATED)
         operator = _NEGATED.get(spelling) or _OPERATORS[spelling]
         values = tuple(_value(token, raw=operator.startswith("~")) for token in tokens)
-        term = Comparison(str(field), field.start_pos or 0, operator, values)
-        return Not(term) if negated else term
-
-
-def _is_field(name: str) -> bool:
-    return bool(fields.built_in(name) or fields.keyed(name))
+        name = field.removesuffix(":").rstrip() if field.type == "LABEL" else str(field)
+        has_minus = field.type == "LABEL" and name.startswith("-")
+        term = Comparison(name[has_minus:], (field.start_pos or 0) + has_minus, operator, values)
+        return Not(term) if negated != has_minus else term
 
 
 def _value(token: Token, raw: bool = False) -> Value:
@@ -140,7 +149,8 @@ def _value(token: Token, raw: bool = False) -> Value:
 
 @cache
 def _parser() -> Lark:
-    return Lark.open("filter.lark", rel_to=__file__, parser="lalr", transformer=_Terms())
+    grammar = Path(__file__).with_name("filter.lark").read_text(encoding="utf-8")
+    return Lark(f"{grammar}\n_BUILT_IN: /{fields.BUILT_IN_PATTERN}/i", parser="lalr", transformer=_Terms())
 
 
 def _check_size(term: Term) -> None:

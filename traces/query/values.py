@@ -1,5 +1,6 @@
 """Reads the numbers, durations and times that people write in a filter."""
 
+import calendar
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -68,7 +69,7 @@ def milliseconds(value: Value) -> Decimal:
 
 
 def period(value: Value, now: datetime) -> tuple[datetime, timedelta]:
-    """When it begins and how long it lasts: a date is a whole day, and a time is an instant."""
+    """When it begins and how long it lasts: a date is a whole day, month or year, and a time is an instant."""
     text = _plain(value.text)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if text in ("today", "yesterday"):
@@ -89,7 +90,7 @@ def period(value: Value, now: datetime) -> tuple[datetime, timedelta]:
 
 def _plain(text: str) -> str:
     """In lower case, and without the commas of 10,000."""
-    thousands = r"^[-$]?\d{1,3}(,\d{3})+(?!\d)"
+    thousands = r"^[-$]?[1-9]\d{0,2}(,\d{3})+(?!\d)"
     return re.sub(thousands, lambda found: found[0].replace(",", ""), text.strip().lower())
 
 
@@ -132,8 +133,19 @@ def _from_calendar(value: Value, today: datetime) -> tuple[datetime, timedelta]:
             f"{shown(text)} could have the day or the month first. Put the year first: {moment:%Y-%m-%d}.",
             value.position,
         )
-    is_date = read(default=blank.replace(hour=1)) != moment
-    return moment.astimezone(UTC), timedelta(days=is_date)
+    # A part that was left out is one that changes with the default.
+    other = read(default=blank.replace(month=3, day=2, hour=1) if has_year else blank.replace(hour=1))
+    parts = ("month", "day", "hour")
+    left_out = next((part for part in parts if getattr(other, part) != getattr(moment, part)), "")
+    return moment.astimezone(UTC), _length(moment, left_out)
+
+
+def _length(moment: datetime, left_out: str) -> timedelta:
+    if left_out == "month":
+        return timedelta(days=365 + calendar.isleap(moment.year))
+    if left_out == "day":
+        return timedelta(days=calendar.monthrange(moment.year, moment.month)[1])
+    return timedelta(days=left_out == "hour")
 
 
 def _offset(name: str | None, seconds: int | None) -> int:

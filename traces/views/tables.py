@@ -15,6 +15,7 @@ from traces.export import MEDIA_TYPES
 from traces.export.text import csv_lines
 from traces.ingest.sanitise import clean_text
 from traces.models import Project
+from traces.query import syntax
 from traces.query.paging import MOST_ROWS
 from traces.views import columns
 from traces.views.addresses import number_parameter, text_parameter
@@ -87,7 +88,8 @@ def page(request: HttpRequest, project: Project, name: str) -> HttpResponse:
         (row, table.heading.cell(project, row), [column.cell(project, row) for column in shown])
         for row in items
     ]
-    return render(request, "traces/table/page.html", context | {"rows": rows} | _paging(request, found))
+    context |= {"rows": rows, "searched": syntax.searched(syntax.parse(filter_text))}
+    return render(request, "traces/table/page.html", context | _paging(request, found))
 
 
 @project_view

@@ -44,6 +44,13 @@ def test_a_bad_filter_is_explained_where_it_goes_wrong(visit):
     assert "<mark>latncy</mark>" in response.text
 
 
+def test_words_that_were_taken_for_text_are_named(visit):
+    assert "Searched as text: “stauts:error”, “llm”<" in visit(
+        "spans/", filter="stauts:error kind = tool or llm"
+    ).text
+    assert "Searched as text" not in visit("spans/", filter="status: error").text
+
+
 def test_attributes_and_annotations_can_be_columns(visit, project):
     label = annotations.Label(shop_traces.trace_id(1), shop_traces.span_id(0x11), "good")
     annotations.write(project.pk, "quality", [label])

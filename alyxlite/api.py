@@ -9,8 +9,9 @@ from django.http.multipartparser import MultiPartParserError
 from django.views.defaults import page_not_found
 from ninja.errors import ValidationError
 
+from alyxlite.middleware import is_for_api
 from alyxlite.openapi import DescribedApi
-from alyxlite.refusals import HEADERS, OUTAGE
+from alyxlite.refusals import OUTAGE
 from traces.api.auth import AUTH, guard_docs
 from traces.query import QueryError
 
@@ -56,14 +57,14 @@ def name_bad_fields(request: HttpRequest, error: ValidationError) -> HttpRespons
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     """Django's handler for an address that no route has. A script is answered in JSON."""
-    if not request.path.startswith("/api/"):
+    if not is_for_api(request):
         return page_not_found(request, exception)
     detail = "The API has no such address. /api/v1/docs lists the ones that it has."
     return api.create_response(request, {"detail": detail}, status=404)
 
 
 def report_outage(request: HttpRequest, error: Exception) -> HttpResponse:
-    return JsonResponse({"detail": OUTAGE}, status=503, headers=HEADERS[503])
+    return JsonResponse({"detail": OUTAGE}, status=503)
 
 
 for kind in STATUS_OF_ERROR:

@@ -45,6 +45,17 @@ def url(name: str, *schemes: str) -> str:
     return value
 
 
+def public_url() -> str:
+    value = url("ALYXLITE_URL", "https", "http").rstrip("/")
+    parts = urlsplit(value)
+    if value and (not parts.hostname or parts.path or parts.query or parts.fragment):
+        raise SetupError(
+            "ALYXLITE_URL must be a host with no path, such as https://traces.example.com: "
+            "alyxlite cannot be served below a path."
+        )
+    return value
+
+
 def headers(name: str) -> dict[str, str]:
     """Written as in OTEL_EXPORTER_OTLP_HEADERS."""
     pairs = [unquote(pair).partition("=") for pair in text(name).split(",") if pair.strip()]

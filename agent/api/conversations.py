@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from ninja import Query, Router, Status
@@ -37,11 +38,11 @@ def start_conversation(
     request: ApiRequest, slug: str, body: schemas.NewConversation | None = None
 ) -> Status[Json]:
     """Start a conversation about a project."""
-    try:
-        project = projects.get_project(request.auth, slug)
-    except Http404:
-        project = projects.project_for_writing(request.auth, slug)
-    with _refusals():
+    with _refusals(), transaction.atomic():  # a refused request makes no project
+        try:
+            project = projects.get_project(request.auth, slug)
+        except Http404:
+            project = projects.project_for_writing(request.auth, slug)
         conversation = turns.new_conversation(project, request.auth.user, (body and body.assistant) or "")
     return Status(201, _conversation(conversation))
 

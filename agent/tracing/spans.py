@@ -151,7 +151,7 @@ def _tool_calls(events: list[Event], times: dict[int, datetime], parent: Activit
                 start=start,
                 end=end,
                 attributes={"tool.name": call.name, "input.value": call.arguments, "output.value": text},
-                error=text.removeprefix(ERROR) if text.startswith(ERROR) else "",
+                error=text.removeprefix(ERROR) if result and result.is_error else "",
                 is_finished=result is not None,
             )
             if result is None:  # the turn was stopped here, and later calls never began

@@ -50,7 +50,7 @@ def up(host: str, port: int, grpc_port: int | None, no_demo: bool) -> None:
     serve.admit_hosts(host)
     open_data_folder()
     embedded = servers.embedded().values()
-    address = environment.text("ALYXLITE_URL").rstrip("/") or local_address(host, port)
+    address = environment.public_url() or local_address(host, port)
     with sole_supervisor(address), ports.claim(host, port) as sock:
         if grpc_port:
             ports.claim(host, grpc_port, "--grpc-port").close()

@@ -144,3 +144,8 @@ def test_a_models_key_is_sealed_sent_to_its_server_and_never_shown_again(chat, a
     assert "sk-very-secret" not in f"{saved.sealed_key}{tested}{admin_client.get(change).text}{turn.setup}"
     admin_client.post(change, form | {"api_key": "", "base_url": "http://127.0.0.1:1/v1"})
     assert LanguageModel.objects.get().sealed_key == ""
+
+
+def test_a_refused_conversation_makes_no_project(admin):
+    assert admin("post", "/projects/fresh/conversations", {"assistant": "nobody"}).status_code == 400
+    assert admin("get", "/projects/fresh").status_code == 404

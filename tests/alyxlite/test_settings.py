@@ -28,6 +28,18 @@ def test_a_bad_address_is_refused_by_name(monkeypatch, typed):
         environment.url("ALYXLITE_REDIS_URL", "redis")
 
 
+@pytest.mark.parametrize("typed", ["https://example.com/traces", "https://example.com?a=b", "https://:443"])
+def test_a_public_address_that_is_not_just_a_host_is_refused(monkeypatch, typed):
+    monkeypatch.setenv("ALYXLITE_URL", typed)
+    with pytest.raises(SetupError, match="ALYXLITE_URL must be a host with no path"):
+        environment.public_url()
+
+
+def test_a_public_address_may_have_a_port_and_a_last_slash(monkeypatch):
+    monkeypatch.setenv("ALYXLITE_URL", "https://example.com:8443/")
+    assert environment.public_url() == "https://example.com:8443"
+
+
 def test_processes_that_start_together_get_one_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("ALYXLITE_DATA_DIR", str(tmp_path))
     with ThreadPoolExecutor(8) as pool:

@@ -10,6 +10,8 @@ from traces import access, annotations
 from traces.api.auth import ApiRequest
 from traces.ingest.sanitise import clean_text
 from traces.models import Annotation, Span
+from traces.query.errors import shown
+from traces.query.ids import as_id
 
 router = Router(tags=["annotations"])
 ON_A_SPAN = "/projects/{slug}/spans/{span_id}/annotations"
@@ -69,13 +71,13 @@ def remove_annotation(request: ApiRequest, slug: str, span_id: str, name: str, t
 
 
 def _span(request: ApiRequest, slug: str, span_id: str, trace_id: str) -> Span:
-    project, span_id = access.get_project(request.auth, slug), clean_text(span_id[:100]).lower()
-    spans = Span.objects.filter(project=project, span_id=span_id)
-    found = list((spans.filter(trace_id=clean_text(trace_id).lower()) if trace_id else spans)[:2])
+    project = access.get_project(request.auth, slug)
+    spans = Span.objects.filter(project=project, span_id=as_id(span_id, 16))
+    found = list((spans.filter(trace_id=as_id(trace_id, 32)) if trace_id else spans)[:2])
     if not found:
-        raise HttpError(404, f"There is no span “{span_id}” in “{project.slug}”. Check the whole id.")
+        raise HttpError(404, f"There is no span {shown(span_id)} in “{project.slug}”. Check the whole id.")
     if len(found) > 1:
-        raise HttpError(400, f"More than one trace has a span {span_id}. Add ?trace_id= to say which.")
+        raise HttpError(400, f"Several traces have a span {found[0].span_id}. Add ?trace_id= to say which.")
     return found[0]
 
 

@@ -1,5 +1,7 @@
 """Annotations, and how the REST API tells who is asking."""
 
+import uuid
+
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
@@ -73,3 +75,9 @@ def test_a_login_needs_its_csrf_token_to_change_anything(user, url):
     browser.force_login(user)
     assert browser.get(url).status_code == 200
     assert put(browser, f"{url}/topic", label="x").status_code == 403
+
+
+def test_an_id_is_spelled_as_freely_as_in_the_span_s_own_route(user, url):
+    api, dashed = caller(user), {"trace_id": str(uuid.UUID(trace_id(1)))}
+    assert api.get(url.removesuffix("/annotations"), dashed).status_code == 200
+    assert api.get(url, dashed).json() == {"items": []}

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from alyxlite import environment, folders, health
-from alyxlite.cli.setup import database, django_ready, open_data_folder, say
+from alyxlite.cli.setup import database, django_ready, needs_migrating, open_data_folder, say
+from alyxlite.database import requirements
 from alyxlite.embedded import conda, local_model, processes, valkey
 from alyxlite.environment import SetupError
 
@@ -41,18 +42,12 @@ def cache_folder() -> str:
 
 def postgres() -> str:
     with database() as connection:
-        release, encoding, has_vector, has_lz4 = connection.execute(
-            """SELECT current_setting('server_version'), current_setting('server_encoding'),
-                      EXISTS (SELECT FROM pg_available_extensions WHERE name = 'vector'),
-                      EXISTS (SELECT FROM pg_settings
-                              WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals))"""
-        ).fetchone()
+        release = connection.info.parameter_status("server_version")
         if connection.info.server_version // 10_000 < OLDEST_POSTGRES:
             raise SetupError(f"Postgres {release} is too old. Use version {OLDEST_POSTGRES} or newer.")
-    needs = {"the UTF8 encoding": encoding == "UTF8", "the pgvector extension": has_vector, "lz4": has_lz4}
-    if lacking := [need for need, is_met in needs.items() if not is_met]:
-        raise SetupError(f"Postgres {release} lacks {' and '.join(lacking)}. Use a server with them.")
-    return f"Postgres {release}, with pgvector and lz4"
+        requirements.check(connection)
+    to_do = "; `alyxlite up` will migrate it" if needs_migrating() else ""
+    return f"Postgres {release}, with pgvector and lz4{to_do}"
 
 
 def redis() -> str:
@@ -71,25 +66,31 @@ def workers() -> str:
 
 
 @cache
-def _chosen_model() -> "Choice | None":
-    """What a new conversation would use, or None while the database cannot say."""
+def _chosen_model() -> "Choice":
+    """What a new conversation would use. While the database cannot say, only the environment names one."""
+    from django.conf import settings
     from django.db import Error
 
     from agent import turns
+    from agent.llm.choice import BY_KEY, Choice
 
     try:
         return turns.model_of(None)
     except Error:
-        return None
+        name = settings.MODEL or next((BY_KEY[key] for key in BY_KEY if os.environ.get(key)), "local")
+        return Choice(name, settings.MODEL_BASE_URL if name.startswith("openai:") else "")
 
 
 def model() -> str:
-    from agent.llm.choice import problem_with
+    from agent.llm.choice import BY_KEY
 
-    if (choice := _chosen_model()) is None:
-        return "not checked: its settings are in the database, which `alyxlite up` prepares"
-    if problem := problem_with(choice.model):
-        raise SetupError(problem)
+    choice = _chosen_model()
+    if not choice.is_local and not all(choice.model.partition(":")):
+        raise SetupError(f"{choice.model!r} names no model. Write provider:name, or local.")
+    keys = [key for key, name in BY_KEY.items() if name.startswith(f"{choice.provider}:")]
+    needs_key = keys and not (choice.is_local or choice.base_url or choice.admin_name)
+    if needs_key and not any(map(os.environ.get, keys)):
+        raise SetupError(f"{choice.label} has no key. Set {keys[0]}, or add the model and its key in admin.")
     if choice.is_local:
         return f"{choice.label}, local. A small model answers weakly; a provider's key gives better answers."
     return f"{choice.label}. To call it, use the “test connection” action in admin."
@@ -98,9 +99,9 @@ def model() -> str:
 def local() -> str:
     """Only looks: nothing is downloaded or started."""
     choice = _chosen_model()
-    provider, _, spec = (choice.model if choice else environment.text("ALYXLITE_MODEL")).partition(":")
-    specs = [spec] if provider == "local" and spec else local_model.DEFAULTS
-    use = "Not in use." if choice and not choice.is_local else "Its first question fetches what is missing."
+    spec = choice.model.partition(":")[2]
+    specs = [spec] if choice.is_local and spec else local_model.DEFAULTS
+    use = "Its first question fetches what is missing." if choice.is_local else "Not in use."
     try:
         return f"{', else '.join(map(_weights, specs))}; llama.cpp is {_llama()}. {use}"
     except local_model.LocalModelError as error:

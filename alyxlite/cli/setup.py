@@ -73,25 +73,39 @@ def database() -> Iterator[Any]:
         yield connection
 
 
+def needs_migrating() -> bool:
+    """Refuses a database that this release must not touch."""
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    executor = MigrationExecutor(connection)
+    loader = executor.loader
+    known = set(loader.disk_migrations).union(*(m.replaces for m in loader.disk_migrations.values()))
+    if unknown := sorted(set(loader.applied_migrations) - known):
+        found = f"it has the migration {'.'.join(unknown[0])}"
+        if not any(app == "traces" for app, _ in loader.applied_migrations):
+            raise SetupError(
+                f"The database belongs to another application: {found}. "
+                "Set ALYXLITE_DATABASE_URL to an empty database. Nothing was changed."
+            )
+        raise SetupError(
+            f"The database is from a newer release: {found}. Upgrade alyxlite to use it. Nothing was changed."
+        )
+    return bool(executor.migration_plan(loader.graph.leaf_nodes()))
+
+
 def migrate() -> None:
     """Bring the database up to date and make the first admin, one process at a time."""
     from django.core.management import call_command
-    from django.db import DatabaseError, connection
-    from django.db.migrations.executor import MigrationExecutor
+    from django.db import DatabaseError
 
+    from alyxlite.database import requirements
     from traces.access import first_admin
 
     with database() as turnstile:
         turnstile.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        executor = MigrationExecutor(connection)
-        loader = executor.loader
-        known = set(loader.disk_migrations).union(*(m.replaces for m in loader.disk_migrations.values()))
-        if unknown := sorted(set(loader.applied_migrations) - known):
-            raise SetupError(
-                f"The database is from a newer release: it has the migration {'.'.join(unknown[0])}. "
-                "Upgrade alyxlite to use it. Nothing was changed."
-            )
-        if executor.migration_plan(loader.graph.leaf_nodes()):
+        if needs_migrating():
+            requirements.check(turnstile)
             say("Migrating the database")
             try:
                 call_command("migrate", interactive=False, verbosity=0, skip_checks=True)

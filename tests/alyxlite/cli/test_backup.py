@@ -2,10 +2,12 @@
 
 import io
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
-from tests.support.stack import Stack
+from tests.support.stack import Stack, wait_for
 from tests.support.traffic import count_spans, send_span
 
 
@@ -27,6 +29,23 @@ def test_a_backup_of_a_running_stack_restores_into_a_new_folder_and_never_over_d
         assert copy.get(path).json() == stack.get(path).json()
         send_span(copy, "backed-up").raise_for_status()
         assert count_spans(copy, "backed-up") == 2
+
+
+def test_a_backup_keeps_an_upload_that_ends_during_the_dump_and_one_that_arrives(stack, tmp_path):
+    (folder := stack.data / "uploads").mkdir(exist_ok=True)
+    (folder / "ending").write_text("first")
+    (folder / "arriving").write_text("sec")
+    blocked = "SELECT 1 FROM pg_locks WHERE relation = 'django_admin_log'::regclass AND NOT granted"
+    with ThreadPoolExecutor(1) as thread, psycopg.connect(stack.database_url) as holder:
+        holder.execute("LOCK django_admin_log")
+        thread.submit(stack.run, "backup", tmp_path / "b.tar")
+        wait_for(lambda: holder.execute(blocked).fetchone())
+        (folder / "ending").unlink()
+        (folder / "arriving").write_text("second")
+    (folder / "arriving").unlink()
+    with tarfile.open(tmp_path / "b.tar") as tar:
+        kept = [tar.extractfile(f"uploads/{name}").read() for name in ("ending", "arriving")]
+    assert kept == [b"first", b"second"]
 
 
 def tar_of(files):
@@ -54,3 +73,19 @@ def test_a_file_that_cannot_be_restored_changes_nothing(tmp_path, content, messa
     assert message in stack.run("restore", "file.tar").stderr
     assert [path.name for path in stack.data.iterdir()] == ["release"]
     assert not (tmp_path / "escaped").exists()
+
+
+def test_a_restore_into_another_database_leaves_the_folder_s_secret_key(own_database, tmp_path):
+    files = {"database.dump": b"", "postgres-major": b"18", "release": b"0", "secrets/secret-key": b"new"}
+    (tmp_path / "file.tar").write_bytes(tar_of(files))
+    fresh = own_database()
+    (fresh.data / "secrets").mkdir(parents=True)
+    (fresh.data / "secrets/secret-key").write_text("in use")
+    assert "is not the backup's secret key" in fresh.run("restore", tmp_path / "file.tar").stderr
+    assert (fresh.data / "secrets/secret-key").read_text() == "in use"
+
+
+def test_a_backup_from_a_newer_postgres_is_refused_by_its_version(own_database, tmp_path):
+    files = {"database.dump": b"", "postgres-major": b"99", "release": b"0"}
+    (tmp_path / "file.tar").write_bytes(tar_of(files))
+    assert "The backup is from Postgres 99" in own_database().run("restore", tmp_path / "file.tar").stderr

@@ -35,3 +35,24 @@ def test_it_checks_the_model_of_the_default_assistant_and_fails_on_a_missing_fil
     status, lines = doctor(stack)
     assert status == 1
     assert lines["Local model"].startswith("FAIL") and "no file /nowhere/m.gguf" in lines["Local model"]
+
+
+def test_before_the_first_start_it_checks_the_model_that_the_environment_names(own_database):
+    fresh = own_database()
+    status, lines = doctor(fresh, ALYXLITE_MODEL="", OPENAI_API_KEY="", ANTHROPIC_API_KEY="key")
+    assert status == 0 and "anthropic:claude" in lines["Model"]
+    assert lines["Database"].endswith("`alyxlite up` will migrate it")
+    assert lines["Local model"].endswith("Not in use.")
+
+    status, lines = doctor(fresh, ALYXLITE_MODEL="sonnet")
+    assert status == 1 and "'sonnet' names no model" in lines["Model"]
+
+
+def test_a_hosted_model_without_its_key_fails(stack):
+    status, lines = doctor(stack, ALYXLITE_MODEL="anthropic:claude", ANTHROPIC_API_KEY="")
+    assert status == 1 and "has no key. Set ANTHROPIC_API_KEY" in lines["Model"]
+
+
+def test_a_user_who_may_not_add_pgvector_is_told_what_to_ask_for(own_database):
+    status, lines = doctor(own_database(superuser=False))
+    assert status == 1 and "Have a superuser run `CREATE EXTENSION vector`" in lines["Database"]

@@ -1,5 +1,6 @@
 """What every command checks before it starts."""
 
+import psycopg
 import pytest
 
 from alyxlite.cli import setup
@@ -36,3 +37,29 @@ def test_an_unreachable_database_is_named_without_its_password(monkeypatch):
     with pytest.raises(SetupError, match=place) as refusal, setup.database():
         pass
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"superuser": False}, "may not add pgvector"),
+        ({"options": "ENCODING 'LATIN1' LOCALE_PROVIDER libc LOCALE 'C'"}, "lacks the UTF8 encoding"),
+    ],
+)
+def test_a_database_that_cannot_hold_every_table_gets_none(own_database, options, message):
+    fresh = own_database(**options)
+    assert message in fresh.run("login-link").stderr
+    with psycopg.connect(fresh.database_url) as connection:
+        assert connection.execute("SELECT * FROM pg_tables WHERE schemaname = 'public'").fetchall() == []
+
+
+@pytest.mark.parametrize(("app", "message"), [("blog", "another application"), ("traces", "a newer release")])
+def test_a_database_with_an_unknown_migration_is_refused_and_doctor_agrees(own_database, app, message):
+    fresh = own_database()
+    with psycopg.connect(fresh.database_url) as connection:
+        connection.execute(
+            "CREATE TABLE django_migrations (id int, app text, name text, applied timestamptz)"
+        )
+        connection.execute("INSERT INTO django_migrations VALUES (1, %s, '0099_later', now())", [app])
+    assert f"{message}: it has the migration {app}.0099_later" in fresh.run("login-link").stderr
+    assert message in fresh.run("doctor").stdout

@@ -102,6 +102,11 @@ def choose(name: str = "") -> Choice:
     saved = LanguageModel.objects.filter(**{"name": name} if name else {"is_default": True}).first()
     if saved:
         return Choice(saved.model, saved.base_url, saved.context_window, saved.name)
+    return from_environment(name)
+
+
+def from_environment(name: str = "") -> Choice:
+    """For a name that admin does not have. It asks no database."""
     model = name or settings.MODEL or next((m for key, m in BY_KEY.items() if os.environ.get(key)), "local")
     base_url = settings.MODEL_BASE_URL if model.startswith("openai:") else ""
     return Choice(model, base_url, settings.CONTEXT_WINDOW if base_url or not name else None)

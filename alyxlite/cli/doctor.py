@@ -68,17 +68,15 @@ def workers() -> str:
 @cache
 def _chosen_model() -> "Choice":
     """What a new conversation would use. While the database cannot say, only the environment names one."""
-    from django.conf import settings
     from django.db import Error
 
     from agent import turns
-    from agent.llm.choice import BY_KEY, Choice
+    from agent.llm.choice import from_environment
 
     try:
         return turns.model_of(None)
     except Error:
-        name = settings.MODEL or next((BY_KEY[key] for key in BY_KEY if os.environ.get(key)), "local")
-        return Choice(name, settings.MODEL_BASE_URL if name.startswith("openai:") else "")
+        return from_environment()
 
 
 def model() -> str:

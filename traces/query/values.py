@@ -69,7 +69,7 @@ def milliseconds(value: Value) -> Decimal:
 
 
 def period(value: Value, now: datetime) -> tuple[datetime, timedelta]:
-    """When it begins and how long it lasts: a date is a whole day, month or year, and a time is an instant."""
+    """When it begins and how long it lasts: a date is a whole day, month or year, a time an instant."""
     text = _plain(value.text)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if text in ("today", "yesterday"):

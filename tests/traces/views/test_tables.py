@@ -45,9 +45,10 @@ def test_a_bad_filter_is_explained_where_it_goes_wrong(visit):
 
 
 def test_words_that_were_taken_for_text_are_named(visit):
-    assert "Searched as text: “stauts:error”, “llm”<" in visit(
-        "spans/", filter="stauts:error kind = tool or llm"
-    ).text
+    assert (
+        "Searched as text: “stauts:error”, “llm”<"
+        in visit("spans/", filter="stauts:error kind = tool or llm").text
+    )
     assert "Searched as text" not in visit("spans/", filter="status: error").text
 
 

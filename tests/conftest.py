@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import redis
+from django.db import connection
 
 from alyxlite.embedded import servers as embedded_servers
 from tests.support.scripts import UnreliableModel
@@ -29,6 +30,14 @@ def django_db_modify_db_settings(servers):
     """pytest-django calls this before it creates the test database."""
     # Playwright leaves an event loop running in this thread, which Django takes for async code.
     os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    """Autovacuum cannot see a test's uncommitted spans, and would plan its queries for an empty table."""
+    with django_db_blocker.unblock(), connection.cursor() as cursor:
+        for table in ("traces_span", "traces_trace", "traces_payload"):
+            cursor.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
 
 
 @pytest.fixture(autouse=True)

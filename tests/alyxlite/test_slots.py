@@ -3,6 +3,8 @@
 import sys
 import time
 
+import pytest
+
 from alyxlite.slots import LULL_SECONDS, Lull
 from tests.support.conversations import Talk
 from tests.support.stack import Stack, model_settings, wait_for
@@ -22,6 +24,7 @@ def test_a_lull_is_counted_from_the_end_of_the_last_task_and_comes_once():
     assert [lull.has_come(1, is_busy=False, now=now) for now in moments] == [False, True, False]
 
 
+@pytest.mark.slow
 def test_slots_outlast_a_long_step_and_are_then_replaced_by_as_many_that_work(tmp_path, model):
     with Stack(tmp_path, env=model_settings(model), command=[sys.executable, "-c", HASTY]) as stack:
         worker, *slots = stack.pids("chat")

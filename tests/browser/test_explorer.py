@@ -254,6 +254,7 @@ def test_the_session_table_is_downloaded(page, go):
         assert [(row["session"], row["traces"]) for row in csv.DictReader(file)] == [(SESSION, "2")]
 
 
+@pytest.mark.slow
 def test_no_page_has_a_serious_axe_finding_or_overflows_1024_pixels(page, go, stack, slug):
     send(stack, slug, shop_traces.damaged())
     page.set_viewport_size({"width": 1024, "height": 768})

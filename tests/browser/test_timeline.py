@@ -178,6 +178,7 @@ def test_what_if_draws_both_timelines_at_an_address_of_its_own(page, talk, model
     assert len(model.requests) == sent
 
 
+@pytest.mark.slow
 def test_every_page_fits_beside_the_chat_with_no_serious_axe_finding(page, talk):
     talk.fill()
     talk.ask("Delegate", call("delegate", tasks=["Look"]), "Seen.", "Done.")

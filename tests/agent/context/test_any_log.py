@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -41,11 +42,16 @@ steps = st.tuples(
     st.lists(texts, min_size=1, max_size=4), st.sampled_from([1, 1, 1, 30]), texts, st.booleans()
 )
 turns = st.lists(st.tuples(texts, st.lists(steps, max_size=3), texts), min_size=1, max_size=6)
+any_log = given(turns, hooks, st.sampled_from([4_096, 4_097, 8_192, 32_000]), texts, st.booleans())
+seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 
-@settings(max_examples=80, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(turns, hooks, st.sampled_from([4_096, 4_097, 8_192, 32_000]), texts, st.booleans())
-def test_any_log_folds_to_a_legal_request_that_fits_and_loses_nothing(turns, hooks, window, summary, planned):
+@pytest.mark.parametrize("examples", [30, pytest.param(200, marks=pytest.mark.slow)])
+def test_any_log_folds_to_a_legal_request_that_fits_and_loses_nothing(examples):
+    settings(seeded, max_examples=examples)(any_log(check_log))()
+
+
+def check_log(turns, hooks, window, summary, planned):
     host, template = PureHost(window, summary), templates.parse({"hooks": hooks})
 
     def request():

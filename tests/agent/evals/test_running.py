@@ -82,6 +82,7 @@ def test_what_a_killed_evaluation_left_is_removed_but_not_a_running_ones(transac
             assert list(Project.objects.all()) == [running.projects["shop"]]
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_table_and_writes_a_report(stack, model, tmp_path):
     model.respond = lambda request: "The traces do not record that."
     projects = stack.get("/api/v1/projects").json()

@@ -87,6 +87,7 @@ def test_every_child_that_is_killed_is_started_again(own):
     assert count_spans(own, "killed") == 2
 
 
+@pytest.mark.slow
 def test_a_start_after_the_supervisor_alone_was_killed_replaces_its_orphans(own):
     orphans = [psutil.Process(pid) for role in ("web", "chat", "sweeper") for pid in own.pids(role)]
     own.process.kill()

@@ -3,6 +3,8 @@
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
+# The pinned pip takes half the time of the one in Python 3.11. It would compile on one core only.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: setup run test test-slow bench lint
 
@@ -12,8 +14,9 @@ setup: .venv/installed
 	@test -n "$(PYTHON)" || { echo "alyxlite needs Python 3.11 or newer. Name one: make PYTHON=/path/to/python"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo "Installing Python packages (once; a few minutes)"
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	$(BIN)/python -m compileall -q alyxlite traces agent
+	$(INSTALL) pip
+	$(INSTALL) --editable ".[dev]"
+	-$(BIN)/python -m compileall -qq -j 0 .venv/lib alyxlite traces agent
 	@touch $@
 
 run: setup
@@ -31,5 +34,5 @@ bench: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports

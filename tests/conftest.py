@@ -34,8 +34,10 @@ def django_db_modify_db_settings(servers):
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_setup, django_db_blocker):
-    """Autovacuum cannot see a test's uncommitted spans, and would plan its queries for an empty table."""
+    """This Postgres is thrown away, and autovacuum would take a table of uncommitted spans for empty."""
     with django_db_blocker.unblock(), connection.cursor() as cursor:
+        cursor.execute("ALTER SYSTEM SET fsync = off")
+        cursor.execute("SELECT pg_reload_conf()")
         for table in ("traces_span", "traces_trace", "traces_payload"):
             cursor.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
 
